@@ -1,0 +1,1 @@
+"""Attacks on mesh autoencoders: a space of perturbations, loss terms, a goal and a solver."""

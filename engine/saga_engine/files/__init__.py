@@ -1,0 +1,1 @@
+"""Meshes, data sets, victims and results on disk."""

@@ -1,0 +1,1 @@
+"""Sparse products and factorisations that run on any torch device."""

@@ -1,0 +1,1 @@
+"""Autoencoders, classifiers and their training."""
