@@ -1,0 +1,1 @@
+"""The engine process: finding it, installing it and talking to it. Only `session` imports bpy."""
