@@ -10,6 +10,7 @@ It may also yield a `Progress`, or None, to let Blender breathe. A cancelled tas
 clean up. The user may undo or delete anything at any `yield`: hold arrays and `session_uid`s across it, never data.
 """
 
+import functools
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -42,10 +43,25 @@ class Progress(NamedTuple):
 Task = Generator[Call | Progress | None, Any, T]
 
 
+@functools.cache
+def _scratch_root() -> "tempfile.TemporaryDirectory[str]":
+    # A cancelled job may still write its output. Under one root, that goes at the latest when Blender quits.
+    return tempfile.TemporaryDirectory(prefix="saga-tasks-", ignore_cleanup_errors=True)
+
+
+def clear_scratch() -> None:
+    _scratch_root().cleanup()
+    _scratch_root.cache_clear()
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A folder for the files that a task exchanges with the engine."""
-    with tempfile.TemporaryDirectory(prefix="saga-task-", ignore_cleanup_errors=True) as folder:
+    root = Path(_scratch_root().name)
+    if not root.exists():
+        clear_scratch()
+        root = Path(_scratch_root().name)
+    with tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 

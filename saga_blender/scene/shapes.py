@@ -1,5 +1,6 @@
 """A mesh object as arrays, in its own local coordinates, and back."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,11 @@ class Shape:
     flat_faces: Array | None = None
     mask: Array | None = None
     matrix: Array = field(default_factory=lambda: np.eye(4))
+
+    def digest(self) -> str:
+        """Of all that an attack depends on."""
+        arrays = (self.vertices, self.corners, self.sizes, self.mask)
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays if array is not None)).hexdigest()
 
     def save(self, path: Path) -> Path:
         np.savez(path, name=self.name, vertices=self.vertices, corners=self.corners, sizes=self.sizes)

@@ -1,0 +1,39 @@
+"""Attacks and reconstructions, from shapes to arrays."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..engine.runner import Call, Task, scratch_folder
+from ..scene.outcome import Outcome
+from ..scene.shapes import Shape
+
+RESULT_FOLDER = "result"
+
+
+def attack(source: Shape, target: Shape | None, options: Mapping[str, Any]) -> Task[Outcome]:
+    """`options` are those of `saga attack`."""
+    with scratch_folder() as folder:
+        return (yield from attack_in(folder, source, target, options))
+
+
+def attack_in(folder: Path, source: Shape, target: Shape | None, options: Mapping[str, Any]) -> Task[Outcome]:
+    """Leaves the engine's result in the folder, from where a later attack can go on."""
+    files = {"source": source.save(folder / "source.npz"), "out": folder / RESULT_FOLDER}
+    if target:
+        files["target"] = target.save(folder / "target.npz")
+    if source.mask is not None:
+        files["mask"] = folder / "mask.npy"
+        np.save(files["mask"], source.mask)
+    summary = yield Call("attack", {**options, **files, "format": "none", "picture": False})
+    return Outcome.load(files["out"], summary)
+
+
+def reconstruct(source: Shape, victim: str) -> Task[tuple[Any, float]]:
+    """The vertices that the victim returns, and its residual."""
+    with scratch_folder() as folder:
+        files = {"source": source.save(folder / "source.npz"), "out": folder / "reconstruction.npz"}
+        summary = yield Call("reconstruct", {"victim": victim, **files})
+        return Shape.load(files["out"], source.name).vertices.reshape(-1, 3), summary["residual"]
