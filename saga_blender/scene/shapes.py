@@ -135,7 +135,8 @@ def _shown_mesh(obj: Any, use_modifiers: bool) -> Iterator[tuple[Any, Any]]:
             depsgraph.update()
         evaluated = (stand_in or obj).evaluated_get(depsgraph)
         try:
-            yield evaluated.to_mesh(preserve_all_data_layers=True, depsgraph=depsgraph), evaluated.matrix_world
+            # Not with `preserve_all_data_layers`, which would start again from the mesh as it was before Edit Mode.
+            yield evaluated.to_mesh(), evaluated.matrix_world
         finally:
             evaluated.to_mesh_clear()
     finally:

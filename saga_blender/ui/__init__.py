@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..engine.runner import clear_scratch
+from ..meshadv import panel as meshadv
 from . import attack_operators, live, panels, preferences, result_operators, settings, victim_operators, victims
 from .status import cancel_task, status
 
@@ -29,6 +30,7 @@ CLASSES: list[Any] = [
     panels.ResultPanel,
     panels.OptionsPanel,
     panels.TrainPanel,
+    *meshadv.CLASSES,
     panels.EnginePanel,
 ]
 
@@ -46,6 +48,7 @@ def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.Scene.saga = bpy.props.PointerProperty(type=settings.Settings)
+    bpy.types.Scene.saga_meshadv = bpy.props.PointerProperty(type=meshadv.MeshAdvSettings)
     bpy.app.handlers.load_pre.append(_leave_file)
 
 
@@ -54,6 +57,6 @@ def unregister() -> None:
     preferences.forget_engine()
     clear_scratch()
     bpy.app.handlers.load_pre.remove(_leave_file)
-    del bpy.types.Scene.saga
+    del bpy.types.Scene.saga, bpy.types.Scene.saga_meshadv
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
