@@ -1,6 +1,7 @@
 """Cameras, differentiable in their place and direction. The world's Z axis points up."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
@@ -44,6 +45,9 @@ class Camera:
 
     def __getitem__(self, view: int) -> "Camera":
         return replace(self, position=self.position[view, None], axes=self.axes[view, None])
+
+    def __iter__(self) -> Iterator["Camera"]:
+        return (self[view] for view in range(len(self)))
 
     def enlarged(self, factor: int) -> "Camera":
         lens = replace(self.lens, width=self.lens.width * factor, height=self.lens.height * factor)

@@ -65,7 +65,7 @@ def draw_figure(
         sheet.paste(picture.reduce(SUPERSAMPLING), (left, top + TITLE_HEIGHT))
         write(sheet, panel.title, (left + width // 2, top + TITLE_HEIGHT // 2), 18, width + GAP // 2)
     if coloured:
-        _colour_bar(sheet, legend, upper)
+        colour_bar(sheet, legend, upper)
     sheet.save(path, compress_level=3)
 
 
@@ -88,11 +88,9 @@ def _picture(points: Tensor, corners: Tensor, values: Array | None, upper: float
     face = rasterise(projected, corners, lens).face.flatten()
     pixel = (face >= 0).nonzero()[:, 0]
     vertex = take(corners, take(face, pixel).long())
-    weights = barycentric(projected[0], vertex, pixel % lens.width, pixel // lens.width)
+    weights, side = barycentric(projected[0], vertex, pixel % lens.width, pixel // lens.width)
     normals = unit(summed(face_vectors(points, corners), corners, points.shape[1]))
-    normals = unit(interpolate(normals, vertex, weights))
-    # The inside of an open mesh is lit like its outside.
-    normals *= -face_vectors(points, vertex)[2].sign()
+    normals = unit(interpolate(normals, vertex, weights)) * side
     lights = points.new_tensor(LIGHTS)
     diffuse = AMBIENT + (lights @ normals).clamp(min=0).sum(0)
     halfway = unit(unit(lights[0]) + points.new_tensor([0, 0, -1]))
@@ -106,7 +104,8 @@ def _picture(points: Tensor, corners: Tensor, values: Array | None, upper: float
     return Image.fromarray(image.view(lens.height, lens.width, 3).numpy())
 
 
-def _colour_bar(sheet: Image.Image, legend: str, upper: float) -> None:
+def colour_bar(sheet: Image.Image, legend: str, upper: float) -> None:
+    """Fill the sheet's last `BAR_HEIGHT` rows."""
     width, top, middle = min(360, sheet.width - 80), sheet.height - BAR_HEIGHT + 36, sheet.width // 2
     ramp = (colourise(np.linspace(0, 1, width), 1) * 255).round().astype(np.uint8)
     left = middle - width // 2

@@ -9,6 +9,7 @@ from saga_engine.render.camera import Lens
 
 # Faces are drawn in batches whose boxes hold about this many pixels, which bounds the memory.
 BATCH_PIXELS = 1 << 24
+FAR = -1e30
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def rasterise(projected: Tensor, corners: Tensor, lens: Lens) -> Raster:
         pixel = take((view * lens.height + row.long()) * lens.width + first.long(), span).add_(step.long())
         keys.scatter_reduce_(0, pixel, key, "amax")
     halves = keys.view(torch.int32).view(views, lens.height, lens.width, 2)
-    return Raster(halves[..., 0].contiguous(), (halves[..., 1].view(torch.float32) + floor).nan_to_num_(-torch.inf))
+    return Raster(halves[..., 0].contiguous(), (halves[..., 1].view(torch.float32) + floor).nan_to_num_(FAR))
 
 
 def take(values: Tensor, index: Tensor) -> Tensor:
@@ -66,14 +67,18 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def barycentric(projected: Tensor, vertex: Tensor, column: Tensor, row: Tensor) -> Tensor:
-    """Perspective-correct weights (3, N) of the vertices `vertex` (3, N) of `projected` (4, n) at N pixel centres."""
+def barycentric(projected: Tensor, vertex: Tensor, column: Tensor, row: Tensor) -> tuple[Tensor, Tensor]:
+    """Perspective-correct weights (3, N) of the vertices `vertex` (3, N) of `projected` (4, n) at N pixel centres.
+
+    Also returns 1 where the face shows its front and -1 where it shows its back.
+    """
     x, y, w = take(projected[:3], vertex)
     x, y = x.addcmul_(w, column + 0.5, value=-1), y.addcmul_(w, row + 0.5, value=-1)
     areas = torch.stack([x[j] * y[k] - x[k] * y[j] for j, k in ((1, 2), (2, 0), (0, 1))])
+    side = -areas.sum(0).sign_()
     # Inside a face the three areas share a sign. Without it, a face seen edge-on still gets weights that are in it.
     areas = areas.abs_().add_(1e-30)
-    return areas.div_(areas.sum(0))
+    return areas.div_(areas.sum(0)), side
 
 
 def _ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

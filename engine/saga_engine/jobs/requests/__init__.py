@@ -9,6 +9,7 @@ from saga_engine.jobs.requests.look_up import (
     SampleRequest,
     VictimRequest,
 )
+from saga_engine.jobs.requests.meshadv import MeshAdvRequest
 from saga_engine.jobs.requests.train import TrainRequest
 
 REQUESTS: dict[str, type[Request]] = {
@@ -16,6 +17,7 @@ REQUESTS: dict[str, type[Request]] = {
     for request in (
         DemoRequest,
         AttackRequest,
+        MeshAdvRequest,
         TrainRequest,
         ReconstructRequest,
         SampleRequest,

@@ -1,0 +1,59 @@
+"""Where the scene comes from, and where the changed subject goes."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from saga_engine.errors import InputError
+from saga_engine.jobs.caller import Summary
+from saga_engine.jobs.meshadv.aim import Aim
+from saga_engine.meshadv.problem import Reference
+from saga_engine.meshadv.shape import ShapeChange
+from saga_engine.meshadv.texture import TextureChange
+from saga_engine.render.camera import Camera
+from saga_engine.render.scene import Scene
+
+LENGTHS = ("mean_shift", "max_shift", "radius")
+# A model that takes larger pictures gets ours enlarged.
+LARGEST_SHORT_SIDE = 400
+
+
+class Source(ABC):
+    """`facts` go into the summary. `unit_length` is the scene's unit in the user's."""
+
+    facts: Summary
+    reference_in_loop: bool
+    unit_length = 1.0
+
+    @abstractmethod
+    def set_up(self, aim: Aim) -> tuple[Scene, Camera, Reference | None]:
+        """The scene, its camera, and the renderer that decides on success if that is not ours."""
+
+    @abstractmethod
+    def write(self, folder: Path, changes: ShapeChange | TextureChange, change: Tensor) -> str:
+        """Write the changed subject, and return the file's name."""
+
+    def in_own_units(self, measures: dict[str, float]) -> dict[str, float]:
+        return {name: value * self.unit_length if name in LENGTHS else value for name, value in measures.items()}
+
+
+def read_picture(path: Path, device: torch.device, under: float = 1.0) -> Tensor:
+    """An image file, upright, as (1, 3, H, W) in 0..1. Its transparent parts show the grey value `under`."""
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+            if image.mode.startswith("I;16"):
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            pixels = torch.tensor(np.asarray(image.convert("RGBA")), device=device).permute(2, 0, 1)[None] / 255
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: cannot be read as an image ({getattr(error, 'strerror', None) or error})") from error
+    return pixels[:, :3] * pixels[:, 3:] + under * (1 - pixels[:, 3:])
+
+
+def scaled(width: int, height: int, short_side: int) -> tuple[int, int]:
+    factor = short_side / min(width, height)
+    return round(width * factor), round(height * factor)

@@ -1,0 +1,1 @@
+"""MeshAdv: change a mesh, through the renderer, until an image model is fooled."""

@@ -1,0 +1,72 @@
+"""What counts as fooling a model. Each function gives one value per picture."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from saga_engine.models.vision.victim import Outputs
+
+
+class Goal(Protocol):
+    def margin(self, outputs: Outputs) -> Tensor:
+        """Above zero where the goal is met, in logits."""
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        """A smooth stand-in for minus the margin, whose gradient does not fade."""
+
+    def paper_loss(self, outputs: Outputs) -> Tensor:
+        """The loss that the paper minimises."""
+
+
+@dataclass(frozen=True)
+class Relabel:
+    """The classifier's first choice is `label` or, unless `targeted`, anything else."""
+
+    label: int
+    targeted: bool
+
+    def margin(self, outputs: Outputs) -> Tensor:
+        own, others = self._split(outputs)
+        return self._sign * (own - others.amax(1))
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        own, others = self._split(outputs)
+        return self._sign * (others.logsumexp(1) - own)
+
+    def paper_loss(self, outputs: Outputs) -> Tensor:
+        own, others = self._split(outputs)
+        return self._sign * torch.nn.functional.softplus(others.logsumexp(1) - own)
+
+    @property
+    def _sign(self) -> int:
+        return 1 if self.targeted else -1
+
+    def _split(self, logits: Outputs) -> tuple[Tensor, Tensor]:
+        assert isinstance(logits, Tensor)
+        return logits[:, self.label], torch.cat([logits[:, : self.label], logits[:, self.label + 1 :]], 1)
+
+
+@dataclass(frozen=True)
+class Hide:
+    """The detector scores no candidate as high as `threshold` for `label`, or for any class if that is None."""
+
+    label: int | None
+    threshold: float
+
+    def margin(self, outputs: Outputs) -> Tensor:
+        return math.log(self.threshold / (1 - self.threshold)) - self._scores(outputs).amax(1).logit(1e-7)
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        # Clamping would stop the gradient of just those candidates that are surest.
+        scores = self._scores(outputs)
+        return ((scores + 1e-7) / (1 - scores + 1e-7)).sum(1).log()
+
+    def paper_loss(self, outputs: Outputs) -> Tensor:
+        return self._scores(outputs).amax(1)
+
+    def _scores(self, outputs: Outputs) -> Tensor:
+        assert not isinstance(outputs, Tensor)
+        return outputs.scores.flatten(1) if self.label is None else outputs.scores[:, :, self.label]

@@ -1,0 +1,59 @@
+"""A model's own resizing, cropping and normalising, in a form that passes gradients."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from saga_engine.errors import InputError
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """`resize` is the length of the short side, or a height and a width. `crop` is then cut from the middle."""
+
+    resize: int | tuple[int, int]
+    crop: tuple[int, int] | None = None
+    longest: int | None = None
+    interpolation: str = "bilinear"
+    mean: tuple[float, ...] = (0.0, 0.0, 0.0)
+    std: tuple[float, ...] = (1.0, 1.0, 1.0)
+
+    @property
+    def short_side(self) -> int:
+        return self.resize if isinstance(self.resize, int) else min(self.resize)
+
+    def for_size(self, size: int) -> "Preprocessing":
+        """The same, for a model that is to see pictures whose short side is `size`."""
+        if not isinstance(self.resize, int) or self.crop is not None:
+            raise InputError("--input-size: this model takes pictures of one size only")
+        return replace(self, resize=size, longest=self.longest and round(self.longest * size / self.resize))
+
+    def resized_shape(self, height: int, width: int) -> tuple[int, int]:
+        if not isinstance(self.resize, int):
+            return self.resize
+        short, long = min(height, width), max(height, width)
+        sides = (self.resize, self.resize * long // short)
+        if self.longest is not None and sides[1] > self.longest:
+            sides = (round(self.longest * short / long), self.longest)
+        return sides if height <= width else (sides[1], sides[0])
+
+    def window(self, height: int, width: int) -> tuple[int, int, int, int]:
+        """Top, left, height and width of the crop in the resized picture."""
+        height, width = self.resized_shape(height, width)
+        rows, columns = self.crop or (height, width)
+        return round((height - rows) / 2), round((width - columns) / 2), rows, columns
+
+    def __call__(self, images: Tensor) -> Tensor:
+        """(B, 3, H, W) from 0 to 1. Without gradients it resizes in 8 bits, as the model's own code does."""
+        shape = self.resized_shape(*images.shape[2:])
+        top, left, rows, columns = self.window(*images.shape[2:])
+        if shape != images.shape[2:] and images.requires_grad:
+            images = self._resized(images, shape).clamp(0, 1)
+        elif shape != images.shape[2:]:
+            images = self._resized((images * 255).round().byte().cpu(), shape).to(images) / 255
+        images = images[:, :, top : top + rows, left : left + columns]
+        return (images - images.new_tensor(self.mean)[:, None, None]) / images.new_tensor(self.std)[:, None, None]
+
+    def _resized(self, images: Tensor, shape: tuple[int, int]) -> Tensor:
+        return torch.nn.functional.interpolate(images, shape, mode=self.interpolation, antialias=True)
