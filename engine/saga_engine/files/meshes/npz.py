@@ -1,0 +1,38 @@
+"""Numpy archives: `vertices`, then `faces` or `corners` and `sizes`, and perhaps `uvs` and `colours`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from saga_engine.arrays import Array
+from saga_engine.files.limits import check_positions_shape
+from saga_engine.files.meshes.checks import checked_mesh, flatten_faces
+from saga_engine.files.meshes.memo import Memo
+from saga_engine.files.meshes.stored_arrays import Archive, open_archive
+from saga_engine.geometry.mesh import Mesh
+
+
+def read(path: Path, memo: Memo) -> Mesh:
+    with open_archive(path) as archive:
+        return archived_mesh(archive)
+
+
+def archived_mesh(archive: Archive) -> Mesh:
+    vertices = archive["vertices"]
+    check_positions_shape(vertices.shape)
+    if "corners" in archive:
+        corners, sizes = archive["corners"].read(), archive["sizes"].read()
+    else:
+        corners, sizes = flatten_faces(archive["faces"].read())
+    return checked_mesh(vertices.read_positions(), corners, sizes, archive.get("uvs"), archive.get("colours"))
+
+
+def write(path: Path, mesh: Mesh) -> None:
+    arrays: dict[str, Array | None] = {"vertices": mesh.vertices, "uvs": mesh.uvs, "colours": mesh.colours}
+    # `faces` is always there, for other programs.
+    arrays["faces"] = mesh.faces
+    if (mesh.sizes != 3).any():
+        arrays |= {"corners": mesh.corners, "sizes": mesh.sizes}
+    # Given a name, numpy would add ".npz" to an upper-case suffix.
+    with path.open("wb") as file:
+        np.savez(file, **{key: array for key, array in arrays.items() if array is not None})
