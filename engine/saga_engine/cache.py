@@ -38,9 +38,13 @@ def fingerprint(*parts: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def cache_entry(kind: str, *content: object) -> Path:
+    return cache_folder() / f"{kind}-{fingerprint(CACHE_VERSION, *content)}.saga-cache"
+
+
 def cached_arrays(kind: str, content: tuple[object, ...], compute: Callable[[], dict[str, Array]]) -> dict[str, Array]:
     """Read the arrays stored for `content`, or compute and store them. A cache that fails only costs time."""
-    path = cache_folder() / f"{kind}-{fingerprint(CACHE_VERSION, *content)}.saga-cache"
+    path = cache_entry(kind, *content)
     # The archive's checksums expose a damaged entry.
     with suppress(OSError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile), np.load(path) as stored:
         arrays = dict(stored)

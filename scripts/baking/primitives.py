@@ -10,10 +10,15 @@ NAMES = ["sphere", "cube", "cylinder", "octahedron"]
 
 
 def make(rng: np.random.Generator) -> dict[str, Array]:
-    directions, quads = _cube_sphere()
-    x, y, z = np.abs(directions).T
-    radii = [np.ones_like(x), 0.8 / np.max([x, y, z], 0), 0.87 / np.maximum(np.hypot(x, y), z), 1.45 / (x + y + z)]
-    rest = np.stack([0.5 * radius[:, None] * directions for radius in radii])
+    lattice, quads = _cube_lattice()
+    # As a modeller would build them: the round shapes at even angles, the cube with its lines crowding at the edges.
+    directions = np.tan(lattice * np.pi / 4)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    x, y, z = np.abs(directions).T[..., None]
+    cube = 0.8 * np.sin(lattice * np.pi / 2)
+    rest = 0.5 * np.stack(
+        [directions, cube, 0.87 * directions / np.maximum(np.hypot(x, y), z), 1.45 * directions / (x + y + z)]
+    )
     table = classes(NAMES, train=200, val=10, test=50)
     # Each class varies by a stretch along each axis.
     stretches = rest[:, None] * np.eye(3)[:, None]
@@ -27,12 +32,11 @@ def make(rng: np.random.Generator) -> dict[str, Array]:
     }
 
 
-def _cube_sphere() -> tuple[Array, Array]:
-    """Unit directions through a cube's grid, at even angles, and its outward quads."""
+def _cube_lattice() -> tuple[Array, Array]:
+    """The points of an even grid on the cube from -1 to 1, and its outward quads."""
     steps = np.arange(CELLS)
     u, v = (grid.ravel()[:, None] for grid in np.meshgrid(steps, steps))
     top = np.stack(np.broadcast_arrays(u + [0, 1, 1, 0], v + [0, 0, 1, 1], CELLS), axis=-1)
     sides = [np.roll(side, axis, axis=-1) for side in (top, (CELLS - top)[:, ::-1]) for axis in range(3)]
     lattice, quads = np.unique(np.reshape(sides, (-1, 3)), axis=0, return_inverse=True)
-    points = np.tan((lattice / CELLS - 0.5) * np.pi / 2)
-    return points / np.linalg.norm(points, axis=1, keepdims=True), quads.reshape(-1, 4).astype(np.int32)
+    return 2 * lattice / CELLS - 1, quads.reshape(-1, 4).astype(np.int32)

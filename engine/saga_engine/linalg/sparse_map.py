@@ -1,6 +1,7 @@
 """A fixed sparse matrix, applied to batches of tensors."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +21,8 @@ class SparseMap:
         return SparseMap(self.matrix.T)
 
     def __call__(self, dense: Tensor) -> Tensor:
+        if dense.requires_grad and torch.is_grad_enabled():
+            return _Product.apply(dense, self)
         planes = dense.shape[:-2].numel()
         columns, starts, weights = self._place(planes, dense.dtype, dense.device)
         # A weighted bag sum is a CSR product, twice as fast as torch.sparse and free of its beta status.
@@ -40,3 +43,16 @@ class SparseMap:
                 torch.as_tensor(np.tile(matrix.data, planes), dtype=dtype, device=device),
             )
         return self._placed[planes, dtype, device]
+
+
+class _Product(torch.autograd.Function):
+    """Goes backward by the transposed map, which is far faster than the bag sum's own way."""
+
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, sparse: SparseMap) -> Tensor:
+        ctx.sparse = sparse
+        return sparse(dense).detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.sparse.transposed(gradient), None

@@ -3,6 +3,7 @@
 from saga_engine.jobs.options import Request
 from saga_engine.jobs.requests.attack import AttackRequest, DemoRequest
 from saga_engine.jobs.requests.look_up import (
+    ConvertRequest,
     DoctorRequest,
     InspectRequest,
     ReconstructRequest,
@@ -22,6 +23,7 @@ REQUESTS: dict[str, type[Request]] = {
         ReconstructRequest,
         SampleRequest,
         InspectRequest,
+        ConvertRequest,
         VictimRequest,
         DoctorRequest,
     )

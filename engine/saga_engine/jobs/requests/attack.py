@@ -51,6 +51,7 @@ class AttackRequest(Computes, Writes, AttackOptions):
     out: Path = option(REQUIRED, "The folder for the result.")
     target_class: str | None = option(None, "In place of TARGET: the victim's nearest shape of this class.")
     mask: Path | None = option(None, "stealth: a .npy or text file with a number per vertex, 0 free to 1 pinned.")
+    classifier: Path | None = option(None, "A PointNet state dict in the SAGA authors' layout, to label the results.")
     format: Literal["ply", "source", "none"] = option(
         "ply", "For one pair: coloured PLY files, also files in the source's format, or no mesh files."
     )

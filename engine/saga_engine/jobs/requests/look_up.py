@@ -16,6 +16,15 @@ class InspectRequest(Request):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConvertRequest(Writes):
+    """Write a mesh file in another format, keeping its vertex order."""
+
+    job = "convert"
+    source: Path = option(REQUIRED, "A mesh file.", positional=True)
+    out: Path = option(REQUIRED, "The mesh file to write; its suffix picks the format.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class VictimRequest(Request):
     """Show a victim's size and classes."""
 

@@ -1,0 +1,112 @@
+"""Attack any number of pairs, in batches, and measure every result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saga_engine.arrays import Array
+from saga_engine.attacks import verdict
+from saga_engine.attacks.goals import Mode
+from saga_engine.attacks.planning import plan
+from saga_engine.attacks.presets import Settings
+from saga_engine.attacks.stealth import StealthSettings
+from saga_engine.device import batch_size
+from saga_engine.errors import InputError
+from saga_engine.geometry.cleaning import CleanMesh, clean_mesh
+from saga_engine.geometry.crossings import count_crossing_faces
+from saga_engine.models.gradient_check import check_gradients
+from saga_engine.models.victim import Victim
+from saga_engine.progress import Progress, silent
+
+BYTES_PER_VERTEX = 2000
+# A batch that stays near the processor's cache is faster than a larger one.
+CPU_BATCH_BYTES = 2**28
+EVOLUTION_FRAMES = 24
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """`sources` and `targets` (P, n, 3) over `faces`. `start` holds the shifts of a similar attack to go on from."""
+
+    sources: Array
+    targets: Array
+    faces: Array
+    mask: Array | None = None
+    start: Array | None = None
+
+
+@dataclass(frozen=True)
+class AttackResult:
+    """`adversarial` and `reconstruction` are (P, n, 3); `measures` has a value per pair under each name.
+
+    `evolution`, if it was asked for, holds the first pair's shapes on the way: (steps, n, 3).
+    """
+
+    adversarial: Array
+    reconstruction: Array
+    measures: dict[str, Array]
+    verdict: str
+    mesh: CleanMesh
+    evolution: Array | None = None
+
+
+@torch.no_grad()
+def attack_pairs(
+    settings: Settings,
+    victim: Victim,
+    pairs: Pairs,
+    device: torch.device,
+    progress: Progress = silent,
+    evolution: bool = False,
+) -> AttackResult:
+    progress("Preparing", 0)
+    sources, targets = (torch.as_tensor(shapes, device=device) for shapes in (pairs.sources, pairs.targets))
+    start = None if pairs.start is None else torch.as_tensor(pairs.start, device=device)
+    stealth = isinstance(settings, StealthSettings)
+    mode: Mode = settings.mode if isinstance(settings, StealthSettings) else "targeted"
+    bar = verdict.STEALTH_BAR if stealth else verdict.PAPER_BAR
+    check_gradients(victim.model.encode if mode == "latent" else victim.model, targets[0], victim.name)
+    anchor = sources[0] if victim.template is None else torch.as_tensor(victim.template.vertices, device=device)
+    mesh = clean_mesh(torch.cat([anchor[None], sources]), pairs.faces)
+    if pairs.mask is not None and np.isin(mesh.used, mesh.owner[pairs.mask >= 1]).all():
+        raise InputError("the mask pins every vertex, so nothing can change")
+
+    adversarial, reconstruction = torch.empty_like(sources), torch.empty_like(sources)
+    measures: dict[str, Tensor] = {}
+    frames, done = [sources[0]], 0
+    size = batch_size(device, BYTES_PER_VERTEX * sources.shape[1], CPU_BATCH_BYTES)
+    for group, attack in plan(settings, victim, mesh, anchor, sources, pairs.mask):
+        for batch in group.tensor_split(-(-len(group) // size)):
+
+            def observe(fraction: float, shift: Callable[[], Tensor], batch: Tensor = batch, done: int = done) -> None:
+                progress("Attacking", (done + fraction * len(batch)) / len(sources))
+                if evolution and batch[0] == 0:
+                    frames.append(sources[0] + shift())
+
+            clean, wanted = sources[batch], targets[batch]
+            outcome = attack(clean, wanted, observe, None if start is None else start[batch])
+            output, values = verdict.measure(victim.model, mesh.surface, mode, bar, clean, wanted, outcome.adversarial)
+            adversarial[batch], reconstruction[batch] = outcome.adversarial, output
+            if outcome.added_crossings is not None:
+                values["added_crossings"] = outcome.added_crossings.long()
+            for name, value in values.items():
+                measures.setdefault(name, value.new_zeros(len(sources)))[batch] = value
+            done += len(batch)
+    progress("Attacking", 1)
+
+    found = {name: value.cpu().numpy() for name, value in measures.items()}
+    shapes = adversarial.cpu().numpy()
+    if "added_crossings" not in found and len(shapes) == 1 and np.isfinite(shapes).all():
+        before, after = (count_crossing_faces(one[0], mesh.surface.faces) for one in (pairs.sources, shapes))
+        found["added_crossings"] = np.array([max(0, after - before)])
+    steps = _thinned([*frames, adversarial[0]]) if evolution else None
+    return AttackResult(shapes, reconstruction.cpu().numpy(), found, verdict.describe(found, mode, bar), mesh, steps)
+
+
+def _thinned(frames: list[Tensor]) -> Array:
+    """At most `EVOLUTION_FRAMES`, with the first and the last, and densest early on, when most happens."""
+    places = np.unique(np.geomspace(1, len(frames), EVOLUTION_FRAMES).round().astype(int)) - 1
+    return torch.stack([frames[place] for place in places]).cpu().numpy()

@@ -1,0 +1,140 @@
+"""The perturbations that an attack may choose from: linear maps from points (P, N) to shifts (3, n, P).
+
+Given the rows of a quadratic cost, a space takes coordinates in which that cost is half the squared length.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from saga_engine.arrays import Array
+from saga_engine.geometry.cleaning import CleanMesh
+from saga_engine.linalg.cholesky import SparseCholesky
+from saga_engine.linalg.sparse_map import SparseMap
+
+# Past this many vertices one matrix serves all three axes: a ninth of the memory, for some more iterations.
+MAX_COUPLED_VERTICES = 20_000
+
+
+class Space(Protocol):
+    size: int
+
+    def expand(self, point: Tensor) -> Tensor:
+        """The shift that a point stands for."""
+
+    def pull(self, gradient: Tensor) -> Tensor:
+        """The transpose of `expand`: a gradient by the shift becomes one by the point."""
+
+    def locate(self, shift: Tensor) -> Tensor:
+        """The point whose shift is closest to this one."""
+
+
+class SpectralSpace:
+    """Combinations of the columns of a `basis` (n, k), for each axis."""
+
+    def __init__(self, basis: Tensor, cost_rows: Sequence[sp.csr_matrix] | None = None) -> None:
+        self._basis, self.size = basis.contiguous(), 3 * basis.shape[1]
+        self._lower = self._inverse = None
+        if cost_rows is not None:
+            self._lower = _damped_cholesky(_project(_hessian(cost_rows), self._basis))
+            identity = torch.eye(self.size, device=basis.device)
+            self._inverse = torch.linalg.solve_triangular(self._lower, identity, upper=False).contiguous()
+            self._gram = torch.linalg.cholesky(basis.T @ basis)
+
+    def expand(self, point: Tensor) -> Tensor:
+        coefficients = point if self._inverse is None else point @ self._inverse
+        shift = self._basis @ coefficients.view(len(point), 3, -1).transpose(0, 1).flatten(0, 1).T
+        return shift.view(len(shift), 3, -1).transpose(0, 1).contiguous()
+
+    def pull(self, gradient: Tensor) -> Tensor:
+        pulled = self._correlate(gradient).flatten(1)
+        return pulled if self._inverse is None else pulled @ self._inverse.T
+
+    def locate(self, shift: Tensor) -> Tensor:
+        coefficients = torch.cholesky_solve(self._correlate(shift).flatten(0, 1).T, self._gram)
+        return coefficients.T.reshape(-1, self.size) @ self._lower
+
+    def _correlate(self, planes: Tensor) -> Tensor:
+        """(3, n, P) -> (P, 3, k)."""
+        return (planes.transpose(0, 1).flatten(1).T @ self._basis).view(3, planes.shape[2], -1).transpose(0, 1)
+
+
+class VertexSpace:
+    """Any shift of the surface's vertices but the `pinned` ones. Coincident vertices move as one."""
+
+    def __init__(
+        self,
+        mesh: CleanMesh,
+        anchor: Tensor,
+        cost_rows: Sequence[sp.csr_matrix] | None = None,
+        pinned: Array | None = None,
+    ) -> None:
+        free = mesh.used if pinned is None else np.setdiff1d(mesh.used, mesh.owner[pinned])
+        choose = sp.identity(len(anchor), format="csr")[:, free]
+        self._spread, self._choose = SparseMap(choose[mesh.owner]), SparseMap(choose.T)
+        self._factor, self._planes, self.size = None, 3, 3 * len(free)
+        if cost_rows is not None:
+            if len(free) <= MAX_COUPLED_VERTICES:
+                hessian = _hessian([rows @ sp.block_diag([choose] * 3, format="csr") for rows in cost_rows])
+            else:
+                hessian = _hessian([rows[:, free + axis * len(anchor)] for rows in cost_rows for axis in range(3)])
+                self._planes = 1
+            # Far too small to matter, except that it holds up modes that cost nothing.
+            hessian = hessian + sp.diags(1e-13 * hessian.diagonal())
+            self._hessian = SparseMap(hessian)
+            self._factor = SparseCholesky(hessian, anchor.cpu().numpy()[free], anchor.dtype, anchor.device)
+            self.size = self._factor.size * 3 // self._planes
+
+    def expand(self, point: Tensor) -> Tensor:
+        columns = point.T.contiguous()
+        if self._factor is not None:
+            columns = self._factor.solve_upper(columns.view(self._factor.size, -1))
+        planes = (
+            columns.view(3, -1, len(point)) if self._planes == 3 else columns.view(-1, 3, len(point)).transpose(0, 1)
+        )
+        return self._spread(planes)
+
+    def pull(self, gradient: Tensor) -> Tensor:
+        return self._whiten(self._columns(self._spread.transposed(gradient)), gradient.shape[2])
+
+    def locate(self, shift: Tensor) -> Tensor:
+        # L' x = L^-1 (A x), and A x cancels too much for float32.
+        return self._whiten(self._hessian(self._columns(self._choose(shift)).double()).to(shift.dtype), shift.shape[2])
+
+    def _columns(self, planes: Tensor) -> Tensor:
+        return planes.flatten(0, 1) if self._planes == 3 else planes.transpose(0, 1).flatten(1)
+
+    def _whiten(self, columns: Tensor, count: int) -> Tensor:
+        return (columns if self._factor is None else self._factor.solve_lower(columns)).view(-1, count).T.contiguous()
+
+
+def _hessian(cost_rows: Sequence[sp.csr_matrix]) -> sp.csr_matrix:
+    rows = sp.vstack(cost_rows, format="csr")
+    return sp.csr_matrix(rows.T) @ rows
+
+
+def _project(hessian: sp.csr_matrix, basis: Tensor) -> Tensor:
+    """The lower block triangle of the Hessian in the basis: (3k, 3k)."""
+    count, width = basis.shape
+    projected = basis.new_zeros(3, width, 3, width)
+    for row in range(3):
+        for column in range(row + 1):
+            block = hessian[row * count : (row + 1) * count, column * count : (column + 1) * count]
+            projected[row, :, column] = basis.T @ SparseMap(block)(basis)
+    return projected.view(3 * width, 3 * width)
+
+
+def _damped_cholesky(matrix: Tensor) -> Tensor:
+    """The factor, after just enough has been added to the diagonal to outweigh float32's rounding."""
+    damping = 1e-6 * matrix.diagonal().mean()
+    for _ in range(6):
+        matrix.diagonal().add_(damping)
+        lower, failed = torch.linalg.cholesky_ex(matrix)
+        if not failed:
+            break
+        damping *= 10
+    return lower

@@ -1,0 +1,61 @@
+"""Whether an adversarial shape keeps the promises of the stealth attack."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saga_engine.arrays import Array
+from saga_engine.cache import Recent, fingerprint
+from saga_engine.geometry.crossings import crossing_pairs
+from saga_engine.geometry.planes import dot, to_planes
+from saga_engine.geometry.surface import Surface
+from saga_engine.geometry.triangles import Triangles, distortion
+
+# A limit must also hold for someone who measures in another precision.
+LIMIT_MARGIN = 1e-3
+MIN_COSINE = 1e-3
+
+_source_crossings: Recent[Array] = Recent(256)
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`limit_use` (P,) is above 1 past a limit. `new_crossings` has the pairs of faces that are to blame, if any."""
+
+    valid: Tensor
+    cosines: Tensor
+    distortion: Tensor
+    limit_use: Tensor
+    new_crossings: list[Array]
+
+
+@dataclass(frozen=True)
+class Validity:
+    """No folded face, no more crossing faces than the source has, and no limit passed."""
+
+    surface: Surface
+    max_shift: float | None
+    max_distortion: float | None
+
+    def inspect(self, sources: Tensor, shapes: Tensor) -> Inspection:
+        clean, moved = (Triangles.of(self.surface, to_planes(poses)) for poses in (sources, shapes))
+        cosines, change = dot(clean.normals, moved.normals), distortion(moved, clean)
+        limit_use = sources.new_zeros(len(sources))
+        if self.max_shift is not None:
+            limit_use = limit_use.fmax((shapes - sources).norm(dim=2).amax(1) / self.max_shift)
+        if self.max_distortion is not None:
+            limit_use = limit_use.fmax(change / self.max_distortion)
+        found = [self._new_crossings(*pair) for pair in zip(sources.cpu().numpy(), shapes.cpu().numpy(), strict=True)]
+        uncrossed = torch.tensor([not len(pairs) for pairs in found], device=sources.device)
+        valid = uncrossed & (cosines.amin(0) > MIN_COSINE) & (limit_use < 1 - LIMIT_MARGIN)
+        return Inspection(valid, cosines, change, limit_use, found)
+
+    def _new_crossings(self, source: Array, shape: Array) -> Array:
+        faces = self.surface.faces
+        after = crossing_pairs(shape, faces) if np.isfinite(shape).all() else faces[:0, :2]
+        if not len(after):
+            return after
+        before = _source_crossings.get(fingerprint(source, faces), lambda: np.unique(crossing_pairs(source, faces)))
+        return after[~np.isin(after, before).all(1)] if len(np.unique(after)) > len(before) else after[:0]

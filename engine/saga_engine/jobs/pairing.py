@@ -1,0 +1,66 @@
+"""From a source and a target, as a user gave them, to pairs that an attack can take."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from saga_engine.arrays import Array
+from saga_engine.attacks.presets import Settings, settings_for
+from saga_engine.attacks.run import Pairs
+from saga_engine.errors import InputError
+from saga_engine.geometry.mesh import Mesh
+from saga_engine.geometry.topology import conform
+from saga_engine.jobs.inputs import check_same_units
+from saga_engine.jobs.requests.attack import AttackOptions
+from saga_engine.models.victim import Victim
+
+
+def settings_of(options: AttackOptions) -> Settings:
+    given = {
+        field.name: value
+        for field in fields(AttackOptions)
+        if field.name != "preset" and (value := getattr(options, field.name)) != field.default
+    }
+    return settings_for(options.preset, given)
+
+
+def make_pairs(
+    options: AttackOptions,
+    victim: Victim,
+    source: Mesh,
+    target: Mesh | None,
+    target_class: str | None,
+    mask: Array | None = None,
+    start: Array | None = None,
+) -> Pairs:
+    """`source` fits the victim already. One source or one target is paired with each of the other."""
+    if options.preset != "stealth" and (mask is not None or start is not None):
+        raise InputError(f"--mask and --warm-start belong to the stealth preset, not to --preset {options.preset}")
+    given = (target is not None) + (target_class is not None)
+    if given != (options.mode != "untargeted"):
+        raise InputError(
+            "--mode untargeted takes no target"
+            if options.mode == "untargeted"
+            else "give either TARGET or --target-class"
+        )
+    reference, sources = victim.template or source, source.poses
+    if target is not None:
+        target = conform(target, reference)
+        check_same_units(target, reference)
+        targets = target.poses
+        if len(sources) != len(targets) and min(len(sources), len(targets)) > 1:
+            raise InputError(f"{target.name}: has {len(targets):,} shapes, but {source.name} has {len(sources):,}")
+    else:
+        targets = sources if target_class is None else nearest_shapes(sources, victim.shapes_of(target_class))
+    count = max(len(sources), len(targets))
+    if start is not None and count > 1:
+        raise InputError("--warm-start takes one pair")
+    sources, targets = (one if len(one) == count else one.repeat(count, axis=0) for one in (sources, targets))
+    return Pairs(sources, targets, reference.faces, mask, start)
+
+
+def nearest_shapes(shapes: Array, candidates: Array) -> Array:
+    """For each shape, the candidate whose matching vertices are closest."""
+    centre = candidates.mean(0)
+    rows, others = ((one - centre).reshape(len(one), -1) for one in (shapes, candidates))
+    return candidates[(np.square(others).sum(1) - 2 * rows @ others.T).argmin(1)]
