@@ -1,5 +1,7 @@
 """Renders of the user's scene, each made in a passing copy of it, so that none of its settings ever changes."""
 
+import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +46,8 @@ def render(scene: Any, wish: Mapping[str, Any], path: Path) -> None:
         most = DRAFT_SAMPLES if wish["draft"] else max(DRAFT_SAMPLES, SAMPLE_BUDGET // (width * height))
         copy.cycles.samples, copy.cycles.seed = min(scene.cycles.samples, most), wish["seed"]
         # In a path, Blender reads # as the frame number and braces as variables, so the picture is saved separately.
-        bpy.ops.render.render(scene=copy.name)
+        with _quiet():
+            bpy.ops.render.render(scene=copy.name)
         result: Any = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
         result.save_render(str(path), scene=copy)
 
@@ -94,6 +97,23 @@ def _passing_copy(scene: Any) -> Iterator[tuple[Any, list[Any]]]:
         yield copy, made
     finally:
         bpy.data.batch_remove(made)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without a window, Cycles prints dozens of lines for each of dozens of renders."""
+    if not bpy.app.background:
+        yield
+        return
+    sys.stdout.flush()
+    kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+        os.close(nowhere)
 
 
 def _writes_files(node: Any) -> bool:

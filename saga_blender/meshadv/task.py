@@ -37,7 +37,7 @@ def attack_object(obj: Any, options: Mapping[str, Any]) -> Task[Message]:
 
     with scratch_folder() as folder:
         file, out = folder / "object.scene.npz", folder / "result"
-        subject = export_scene(scene(), obj, options.get("subdivide"), file)
+        subject = export_scene(bpy.context.scene, obj, options.get("subdivide"), file)
 
         def answer(question: Message) -> Message:
             with standing_in(subject, Path(question["change"])):

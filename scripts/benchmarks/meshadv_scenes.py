@@ -42,7 +42,7 @@ def build(mesh: Path, glossy: bool, size: int = 224) -> Any:
     scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (0.25, 0.25, 0.25, 1)
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", SAMPLES, False
     scene.render.resolution_x = scene.render.resolution_y = size
-    bpy.context.view_layer.update()
+    scene.view_layers[0].update()
     return obj
 
 

@@ -42,11 +42,12 @@ def draw_figure(
     A mesh is Y up and faces +Z, or is Z up and faces -Y. Without `up`, the first is taken to be taller than deep.
     """
     panels = [panel for row in rows for panel in row]
-    _, along_y, along_z = np.ptp(panels[0].vertices[faces[:, 0]], axis=0)
-    facing = _view_rotation(up or ("y" if along_y > 1.05 * along_z else "z"))
     corners = torch.from_numpy(np.ascontiguousarray(faces.T, np.int64))
     used = torch.bincount(corners.flatten()).nonzero()[:, 0]
-    shapes = [facing @ torch.tensor(panel.vertices.T, dtype=torch.float32, device="cpu") for panel in panels]
+    shapes = [torch.tensor(panel.vertices.T, dtype=torch.float32, device="cpu").contiguous() for panel in panels]
+    along_y, along_z = np.ptp(take(shapes[0][1:], used).numpy(), axis=1)
+    facing = _view_rotation(up or ("y" if along_y > 1.05 * along_z else "z"))
+    shapes = [facing @ (shape - shape[:, used[0], None]) for shape in shapes]
     low, high = (torch.stack(ends) for ends in zip(*(take(s, used).aminmax(dim=1) for s in shapes), strict=True))
     extent = (high - low).amax(0).clamp(min=1e-30)
     size = float(extent[:2].max())

@@ -41,7 +41,7 @@ class PathTracer:
     def _mesh(self, body: Body) -> Any:
         """Each corner is a vertex of its own, which holds any normals and any colours."""
         mitsuba, paint, count = self._mitsuba, body.paint, body.corners.numel()
-        reflectance = {"type": "mesh_attribute", "name": "vertex_colour"}
+        reflectance: dict[str, Any] = {"type": "mesh_attribute", "name": "vertex_colour"}
         if paint.uvs is not None:
             image = mitsuba.Bitmap(paint.colours.flip(0).cpu().numpy())
             reflectance = {"type": "bitmap", "bitmap": image, "raw": True}

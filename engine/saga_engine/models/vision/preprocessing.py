@@ -10,7 +10,10 @@ from saga_engine.errors import InputError
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """`resize` is the length of the short side, or a height and a width. `crop` is then cut from the middle."""
+    """`resize` is the length of the short side, or a height and a width. `crop` is then cut from the middle.
+
+    Where the middle falls between pixels, torchvision rounds to even, and transformers `rounds_down`.
+    """
 
     resize: int | tuple[int, int]
     crop: tuple[int, int] | None = None
@@ -18,6 +21,7 @@ class Preprocessing:
     interpolation: str = "bilinear"
     mean: tuple[float, ...] = (0.0, 0.0, 0.0)
     std: tuple[float, ...] = (1.0, 1.0, 1.0)
+    rounds_down: bool = False
 
     @property
     def short_side(self) -> int:
@@ -42,7 +46,8 @@ class Preprocessing:
         """Top, left, height and width of the crop in the resized picture."""
         height, width = self.resized_shape(height, width)
         rows, columns = self.crop or (height, width)
-        return round((height - rows) / 2), round((width - columns) / 2), rows, columns
+        top, left = (spare // 2 if self.rounds_down else round(spare / 2) for spare in (height - rows, width - columns))
+        return top, left, rows, columns
 
     def __call__(self, images: Tensor) -> Tensor:
         """(B, 3, H, W) from 0 to 1. Without gradients it resizes in 8 bits, as the model's own code does."""

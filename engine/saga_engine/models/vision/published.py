@@ -89,7 +89,7 @@ def _preprocessing(processor: Any) -> Preprocessing:
         resize = int(resize / processor.crop_pct) if resize < 384 else crop
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else ((0, 0, 0), (1, 1, 1))
     interpolation = "bicubic" if processor.resample == PILLOW_BICUBIC else "bilinear"
-    return Preprocessing(resize, crop, size.get("longest_edge"), interpolation, tuple(mean), tuple(std))
+    return Preprocessing(resize, crop, size.get("longest_edge"), interpolation, tuple(mean), tuple(std), True)
 
 
 class _Head(nn.Module):
