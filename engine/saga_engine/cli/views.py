@@ -10,6 +10,7 @@ from rich.progress import BarColumn, TaskID, TaskProgressColumn, TextColumn, Tim
 from rich.progress import Progress as Bars
 from rich.table import Table
 
+from saga_engine.cli.meshadv_view import show_meshadv
 from saga_engine.jobs.caller import Summary
 from saga_engine.progress import Progress
 
@@ -76,4 +77,4 @@ def _text(value: Any) -> str:
     return "-" if value is None else str(value)
 
 
-VIEWS: dict[str, Callable[[Console, Summary], None]] = {"attack": _attack, "demo": _attack}
+VIEWS: dict[str, Callable[[Console, Summary], None]] = {"attack": _attack, "demo": _attack, "meshadv": show_meshadv}
