@@ -1,4 +1,4 @@
-"""MeshAdv's success rates, the default beside `paper`: python scripts/benchmarks/meshadv.py MESH.obj ... --out FILE
+"""MeshAdv's success rates, the default beside `paper`: python scripts/benchmarks/meshadv.py MESH=LABEL ... --out FILE
 
 Cases take the meshes in turn, with random targets. A classifier's verdict is taken again here, from the picture file
 and through timm's own preprocessing. Each case is appended to --out as a line of JSON, and is not run again.
@@ -21,8 +21,6 @@ import numpy as np
 import torch
 from PIL import Image
 
-sys.path[:1] = [str(Path(__file__).resolve().parents[level]) for level in (1, 2)]
-
 from saga_engine import jobs
 from saga_engine.errors import InputError
 from saga_engine.jobs.requests.meshadv import MeshAdvRequest
@@ -39,6 +37,7 @@ Record = dict[str, Any]
 @dataclass(frozen=True)
 class Case:
     mesh: Path
+    label: str | None
     target: int
     seed: int
     preset: str
@@ -64,7 +63,11 @@ def seen_as(picture: Path, name: str = RESNET) -> int:
 def timed(attack: Callable[[], Record]) -> Record:
     start = time.perf_counter()
     summary = attack()
-    return {"seconds": time.perf_counter() - start} | {key: summary[key] for key in KEPT if key in summary}
+    return (
+        {"seconds": time.perf_counter() - start}
+        | {key: summary[key] for key in KEPT if key in summary}
+        | {"before": [seen["label"] for seen in summary["before"]]}
+    )
 
 
 def attack_file(case: Case, **options: Any) -> Record:
@@ -81,7 +84,7 @@ def attack_scene(case: Case, obj: Any, **options: Any) -> Record:
 
 
 def own(case: Case, model: str = RESNET, **options: Any) -> Record:
-    record = timed(lambda: attack_file(case, model=model, target=str(case.target), **options))
+    record = timed(lambda: attack_file(case, model=model, label=case.label, target=str(case.target), **options))
     return record | {"success": record["success"] and seen_as(case.folder / "after.png", model) == case.target}
 
 
@@ -89,7 +92,9 @@ def cycles(case: Case, perturb: str, glossy: bool) -> Record:
     from benchmarks import meshadv_scenes as scenes
 
     obj, random = scenes.build(case.mesh, glossy), np.random.default_rng(case.seed)
-    record = timed(lambda: attack_scene(case, obj, model=RESNET, target=str(case.target), perturb=perturb))
+    record = timed(
+        lambda: attack_scene(case, obj, model=RESNET, label=case.label, target=str(case.target), perturb=perturb)
+    )
     record["claimed"] = record["success"]
     record["success"] = seen_as(scenes.render(case.folder / "after.png", case.seed)) == case.target
     offsets = random.uniform(-NEARBY_DEGREES, NEARBY_DEGREES, (0 if glossy else case.nearby, 3))
@@ -123,7 +128,7 @@ def black_box(case: Case, perturb: str) -> Record:
     random, clean = np.random.default_rng(case.seed), body(case.mesh)
     view = Viewpoint(random.uniform(20, 50), random.uniform(10, 30))
     camera = framed(clean, view, Lens(235, 235), random.uniform(0.8, 0.9))
-    scene = studio(clean, Viewpoint(view.azimuth + random.uniform(0, 60), view.elevation + random.uniform(-15, 15)))
+    scene = studio(clean, Viewpoint(view.azimuth + random.uniform(-70, 0), view.elevation + random.uniform(-20, 10)))
     sun = replace(scene.lights[0], colour=torch.tensor(random.uniform(0.7, 1.0, 3)).float())
     tracer = PathTracer(replace(scene, lights=(sun,), ambient=scene.ambient * random.uniform(0.7, 1.5)), case.seed)
     photograph, mask, result = (case.folder / name for name in ("photograph.png", "mask.png", "mitsuba.png"))
@@ -177,8 +182,8 @@ def all_lines() -> dict[str, Callable[[Case], Record]]:
 
 def table(records: list[Record]) -> str:
     rows = [
-        "| line | preset | fooled | unseen views | median steps | median s | mean change | folded faces |",
-        "|---" * 8 + "|",
+        "| line | preset | recognised | fooled | unseen views | median steps | median s | mean change | folded faces |",
+        "|---" * 9 + "|",
     ]
     for line, preset in dict.fromkeys((record["line"], record["preset"]) for record in records):
         cases = [r for r in records if (r["line"], r["preset"]) == (line, preset) and "refused" not in r]
@@ -188,18 +193,25 @@ def table(records: list[Record]) -> str:
             change = statistics.mean(case.get("normal_change", 255 * case.get("colour_change", 0)) for case in cases)
             shape = line.endswith("shape")
             cells = (
-                line, preset, f"{sum(case['success'] for case in cases)}/{len(cases)}", f"{fooled}/{count}" if count else "",
-                f"{steps:.0f}", f"{seconds:.1f}", f"{change:.1f}{'°' if shape else '/255'}",
+                line,
+                preset,
+                *(f"{sum(case[key] for case in cases)}/{len(cases)}" for key in ("recognised", "success")),
+                f"{fooled}/{count}" if count else "",
+                f"{steps:.0f}",
+                f"{seconds:.1f}",
+                f"{change:.1f}{'°' if shape else '/255'}",
                 sum(case["folded_faces"] for case in cases) if shape else "",
-            )  # fmt: skip
+            )
             rows.append("| " + " | ".join(map(str, cells)) + " |")
     return "\n".join(rows)
 
 
 def main() -> None:
+    # The benchmarks and the add-on are not installed.
+    sys.path[:1] = [str(Path(__file__).resolve().parents[level]) for level in (1, 2)]
     lines = all_lines()
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("meshes", nargs="+", type=Path, help="Y-up OBJ files that the models recognise")
+    parser.add_argument("meshes", nargs="+", help="Y-up OBJ files, each with its true class after an = sign")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--lines", nargs="+", choices=lines, default=list(lines), metavar="LINE", help=", ".join(lines))
     parser.add_argument("--presets", nargs="+", choices=("robust", "paper"), default=["robust", "paper"])
@@ -212,7 +224,8 @@ def main() -> None:
     records = list(map(json.loads, given.out.read_text().splitlines())) if given.out.exists() else []
     for number in range(given.cases):
         target, seed = map(int, np.random.default_rng([given.seed, number]).integers([1000, 1 << 20]))
-        mesh = given.meshes[number % len(given.meshes)]
+        file_name, _, label = given.meshes[number % len(given.meshes)].partition("=")
+        mesh = Path(file_name)
         for line, preset in ((line, preset) for line in given.lines for preset in given.presets):
             record = {
                 "line": line,
@@ -228,7 +241,9 @@ def main() -> None:
                 folder = Path(given.keep or scratch, f"{line}-{preset}-{given.seed}-{number}").absolute()
                 folder.mkdir(parents=True, exist_ok=True)
                 try:
-                    record |= lines[line](Case(mesh, target, seed, preset, folder, given.nearby, given.photograph))
+                    record |= lines[line](
+                        Case(mesh, label or None, target, seed, preset, folder, given.nearby, given.photograph)
+                    )
                 except Exception as error:
                     # The engine and the add-on each have an error of this name.
                     if type(error).__name__ != InputError.__name__:

@@ -10,8 +10,8 @@ from saga_engine.render.scene import Body, Light, Scene
 
 CLAY = (0.6, 0.55, 0.5)
 WORLD, SUN = 0.25, 0.9
-SUN_AZIMUTH, SUN_ELEVATION = -30.0, 25.0
-FILL = 0.9
+SUN_AZIMUTH, SUN_ELEVATION = 35.0, 32.0
+FILL = 0.8
 
 
 @dataclass(frozen=True)

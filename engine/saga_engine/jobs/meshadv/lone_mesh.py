@@ -30,7 +30,7 @@ from saga_engine.render.renderer import render
 from saga_engine.render.scene import Body, Paint, Scene
 
 FEWEST_TRIANGLES, MOST_TRIANGLES = 2_000, 2_000_000
-AZIMUTHS = (35, -35, 90, -90, 145, -145, 0, 180)
+AZIMUTHS = (35, -35, 60, -60, 15, -15, 90, -90, 145, -145, 120, -120)
 BLANK_TEXTURE_SIZE = 512
 LEAST_OVERLAP = 0.7
 
@@ -108,7 +108,9 @@ class LoneMesh(Source):
     def _recognisable(self, aim: Aim, lens: Lens, background: Tensor | None) -> tuple[Scene, Camera]:
         """The first view in which the model recognises the mesh, or else the one in which it comes nearest."""
         request, tried = self._request, []
-        for azimuth in AZIMUTHS if request.azimuth is None else (request.azimuth,):
+        # With no label to look for, a search would only find the view in which a classifier is most surely wrong.
+        azimuths = AZIMUTHS if request.label is not None or aim.victim.is_detector else AZIMUTHS[:1]
+        for azimuth in azimuths if request.azimuth is None else (request.azimuth,):
             viewpoint = Viewpoint(azimuth, request.elevation)
             scene, camera = (
                 studio(self._subject, viewpoint, background),

@@ -43,11 +43,11 @@ class MeshAdvRequest(Computes, Writes):
     )
     up: Literal["y", "z"] = option("y", "The mesh's vertical axis.")
     azimuth: float | None = option(
-        None, "Degrees round from the front. Default: 35, or a side that the model recognises.", low=-360, high=360
+        None, "Degrees round from the front. Default: 35, or where --label or --hide is seen.", low=-360, high=360
     )
     elevation: float = option(18.0, "Degrees above the horizon.", low=-90, high=90)
     field_of_view: float = option(30.0, "The camera's horizontal angle in degrees.", low=1, high=120)
-    fill: float = option(0.9, "How much of the picture the mesh spans.", low=0.05, high=1)
+    fill: float = option(0.8, "How much of the picture the mesh spans.", low=0.05, high=1)
     shading: Literal["smooth", "flat"] = option("smooth", "smooth keeps edges of over 60 degrees sharp.")
     background: Path | None = option(None, "A photograph to put behind the mesh.")
     mask: Path | None = option(
