@@ -34,6 +34,8 @@ def reading(path: Path, most_bytes: int) -> Iterator[None]:
             raise BadContent("is empty")
         if size > most_bytes:
             raise BadContent(f"has {size / GIB:.1f} GiB, and the limit is {most_bytes / GIB:g} GiB")
+        if size < 200 and path.read_bytes().startswith(b"version https://git-lfs"):
+            raise BadContent("is a Git LFS pointer, not the data; run `git lfs pull`")
         yield
     except BadContent as error:
         raise InputError(f"{path}: {error}") from error

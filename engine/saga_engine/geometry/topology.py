@@ -122,7 +122,8 @@ def _patches(mesh: Mesh, other: Mesh) -> tuple[Array, Array]:
     pairs = np.concatenate([np.stack([owners[:-k], owners[k:]], axis=1)[keys[:-k] == keys[k:]] for k in (1, 2, 3)])
     diagonals = np.flatnonzero((keys[:-1] == keys[1:]) & ~np.isin(keys[1:], _triangle_edges(other)))
     regions = component_labels(np.stack([owners[diagonals], owners[diagonals + 1]], axis=1), count)
-    is_disc = np.bincount(regions[owners[diagonals]], minlength=count) == np.bincount(regions, minlength=count) - 1
+    inner = regions[pairs[regions[pairs[:, 0]] == regions[pairs[:, 1]], 0]]
+    is_disc = np.bincount(inner, minlength=count) == np.bincount(regions, minlength=count) - 1
     in_disc, everyone = np.flatnonzero(is_disc[regions]), np.arange(count)
 
     def outlines(groups: Array) -> Array:

@@ -99,20 +99,22 @@ def _equal_records(body: bytes, element: Element, order: str) -> tuple[Columns, 
     """The usual case, which needs no loop: every list is as long as in the first record."""
     (starts,), (lengths,) = _walk(body, element, order, 1)
     stride = int(starts[-1] + lengths[-1] * int(element.properties[-1].type[1]))
-    if stride * element.count > len(body):
-        return None
+    held = min(element.count, len(body) // stride)
 
     def column(start: int, length: int, code: str) -> Array:
-        return np.ndarray((element.count, length), order + code, body, start, (stride, int(code[1])))
+        return np.ndarray((held, length), order + code, body, start, (stride, int(code[1])))
 
     columns = Columns()
     for part, start, length in zip(element.properties, starts.tolist(), lengths.tolist(), strict=True):
         if part.length_type:
             if (column(start - int(part.length_type[1]), 1, part.length_type) != length).any():
                 return None
-            columns.lengths[part.name] = np.full(element.count, length)
+            columns.lengths[part.name] = np.full(held, length)
         columns.values[part.name] = column(start, length, part.type).flatten()
-    return columns, stride * element.count
+    if element.count - held > stride:
+        # Less than one stride is left, too little for the other records however short they are.
+        raise ValueError
+    return (columns, stride * held) if held == element.count else None
 
 
 def _unequal_records(body: bytes, element: Element, order: str) -> tuple[Columns, int]:
