@@ -34,7 +34,10 @@ def main(arguments: Sequence[str]) -> int:
             print(error.details, file=sys.stderr)
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except (Exception, KeyboardInterrupt):
+    except KeyboardInterrupt:
+        print("Interrupted", file=sys.stderr)
+        return 1
+    except Exception:
         traceback.print_exc()
         return 1
     finally:

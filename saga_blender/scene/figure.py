@@ -67,9 +67,9 @@ def add_result(source: Shape, outcome: Outcome, two_rows: bool) -> Any:
 
 
 def reveal(result: Any, source: Any) -> None:
-    """Bring the result into view, unless the user is at work on a mesh. Two rows show the source themselves."""
+    """Bring the result into view, unless the user is at work on a mesh."""
     if bpy.context.mode == "OBJECT":
-        look_at([*result.objects, *([] if "source" in results.parts(result) else [source])])
+        look_at([*result.objects, source])
 
 
 def _columns(outcome: Outcome, two_rows: bool) -> list[tuple[str, ...]]:

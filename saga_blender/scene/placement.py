@@ -104,7 +104,7 @@ def viewports() -> Iterator[Any]:
 def look_at(objects: Iterable[Any]) -> None:
     """Show the objects from the front, in the part of each viewport that the sidebar leaves free."""
     box = joint_box(objects)
-    width, depth, height = box[1] - box[0]
+    width, _, height = box[1] - box[0]
     for area in viewports():
         space = area.spaces.active
         view = space.region_3d
@@ -113,7 +113,8 @@ def look_at(objects: Iterable[Any]) -> None:
         covered = {region.type: region.width for region in area.regions}
         left, right = covered.get("TOOLS", 0), covered.get("UI", 0)
         pixel = 1.15 * max(width / max(area.width - left - right, 100), height / max(area.height - 80, 100))
-        view.view_rotation = FRONT.to_quaternion()
+        # Without perspective, shapes side by side are seen from the same angle.
+        view.view_perspective, view.view_rotation = "ORTHO", FRONT.to_quaternion()
         view.view_location = box.mean(axis=0) + [pixel * (right - left) / 2, 0, 0]
         # A viewport's sensor is 72 mm wide, along its longer side.
-        view.view_distance = pixel * max(area.width, area.height) * space.lens / 72 + depth / 2
+        view.view_distance = pixel * max(area.width, area.height) * space.lens / 72

@@ -42,7 +42,15 @@ class Shape:
     def load(cls, path: Path, name: str) -> "Shape":
         with np.load(path) as arrays:
             uv_maps = {"UVMap": arrays["uvs"]} if "uvs" in arrays else {}
-            return cls(name, arrays["vertices"], arrays["corners"], arrays["sizes"], uv_maps)
+            if "corners" in arrays:
+                return cls(name, arrays["vertices"], arrays["corners"], arrays["sizes"], uv_maps)
+            return cls(name, arrays["vertices"], arrays["faces"].ravel(), np.full(len(arrays["faces"]), 3), uv_maps)
+
+    def engine_vertices(self, engine_corners: Array) -> Array:
+        """Each vertex's number in the engine, which welds and renumbers a mesh that a file format has split."""
+        numbers = np.arange(len(self.vertices))
+        numbers[self.corners] = engine_corners
+        return numbers
 
 
 def read_array(items: Any, name: str, dtype: type, width: int = 1) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.runner import Call, Task, scratch_folder
 from ..scene.outcome import Outcome
-from ..scene.shapes import Shape
+from ..scene.shapes import Array, Shape
 
 RESULT_FOLDER = "result"
 
@@ -28,12 +28,13 @@ def attack_in(folder: Path, source: Shape, target: Shape | None, options: Mappin
         files["mask"] = folder / "mask.npy"
         np.save(files["mask"], source.mask)
     summary = yield Call("attack", {**options, **files, "format": "none", "picture": False})
-    return Outcome.load(files["out"], summary)
+    return Outcome.load(files["out"], summary, source)
 
 
-def reconstruct(source: Shape, victim: str) -> Task[tuple[Any, float]]:
+def reconstruct(source: Shape, victim: str) -> Task[tuple[Array, float]]:
     """The vertices that the victim returns, and its residual."""
     with scratch_folder() as folder:
         files = {"source": source.save(folder / "source.npz"), "out": folder / "reconstruction.npz"}
         summary = yield Call("reconstruct", {"victim": victim, **files})
-        return Shape.load(files["out"], source.name).vertices.reshape(-1, 3), summary["residual"]
+        decoded = Shape.load(files["out"], source.name)
+        return decoded.vertices[source.engine_vertices(decoded.corners)], summary["residual"]

@@ -53,7 +53,7 @@ class AttackPanel(SagaPanel):
         row.operator("saga.live", icon="REC", depress=live.running is not None)
         layout.operator("saga.reconstruct", icon="FILE_REFRESH")
         draw_status(layout, context)
-        refused = source and isinstance(status.error, InputError) and str(status.error).startswith(f"{source.name}:")
+        refused = source and isinstance(status.error, InputError) and str(status.error).startswith(source.name)
         if refused and not misfit and not status.runner:
             _draw_remedies(layout, context)
 
@@ -104,7 +104,11 @@ def _draw_misfit(layout: Any, context: Any, source: Any) -> bool:
 
 
 def _draw_remedies(layout: Any, context: Any) -> None:
-    draw_text(layout, context, "A victim only reads the mesh that it was trained on. Add a sample, or:")
+    draw_text(
+        layout,
+        context,
+        "A victim reads only the mesh that it was trained on. Add a sample, or train one. MeshAdv takes any mesh.",
+    )
     layout.popover(TrainPanel.bl_idname, text="Train on Your Meshes")
 
 

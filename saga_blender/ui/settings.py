@@ -30,7 +30,7 @@ ATTACK_SETTINGS = (
 def target_class(settings: Any, source: Any) -> str:
     """The chosen class, or else the victim's first that the source is not known to be of."""
     facts = victims.facts(settings)
-    if facts is None or settings.target_class in facts["classes"]:
+    if facts is None or settings.target_class:
         return settings.target_class
     avoided = {source.get(SAMPLE_CLASS) if source else None, *facts["unseen_classes"]}
     return min(facts["classes"], key=lambda name: name in avoided, default="")
@@ -56,6 +56,10 @@ def attack_inputs(scene: Any, source: Any) -> tuple[Shape, Shape | None, dict[st
         else:
             target = read_shape(settings.target, settings.use_modifiers)
     return read_shape(source, settings.use_modifiers, settings.protect if stealth else ""), target, options
+
+
+def _on_new_victim(settings: Any, context: Any) -> None:
+    settings.target_class = ""
 
 
 def _get_class(settings: Any) -> int:
@@ -89,8 +93,9 @@ class Settings(bpy.types.PropertyGroup):
             ("primitives", "Primitives", "Embedded: spheres, cubes and their kin"),
             ("FILE", "File", "A victim that you have trained or picked"),
         ],
+        update=_on_new_victim,
     )
-    victim_file: StringProperty(name="Victim File", description="A file, or path.py:function")
+    victim_file: StringProperty(name="Victim File", description="A file, or path.py:function", update=_on_new_victim)
     use_modifiers: BoolProperty(name="Use Modifiers", description="Read meshes with their modifiers", default=True)
     target: PointerProperty(
         name="Target",

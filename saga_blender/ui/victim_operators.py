@@ -101,4 +101,7 @@ def _new_victim_file(name: str) -> Path:
     shared = bpy.utils.user_resource("DATAFILES", path="saga_victims")
     folder, stem = Path(bpy.data.filepath).parent if bpy.data.filepath else Path(shared), bpy.path.clean_name(name)
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(path for name in names if not (path := folder / f"{name}.safetensors").exists())
+    free = (
+        name for name in names if not any((folder / (name + end)).exists() for end in (".safetensors", "-loss.png"))
+    )
+    return folder / f"{next(free)}.safetensors"

@@ -35,7 +35,8 @@ def needs_consent(settings: Any) -> bool:
 
 def choose_file(settings: Any, victim: str) -> None:
     """Call this only for what the user has picked or confirmed."""
-    settings.victim, settings.victim_file = "FILE", victim
+    if (settings.victim, settings.victim_file) != ("FILE", victim):
+        settings.victim, settings.victim_file = "FILE", victim
     _allowed.add(named(settings))
     _known.pop(named(settings), None)
 

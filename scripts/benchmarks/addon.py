@@ -78,7 +78,7 @@ def exchange(grid: Any, summary: dict[str, Any], two_rows: bool) -> float:
         stacks: dict[str, Any] = dict.fromkeys(RESULTS, shape.vertices[None])
         np.savez(folder / "details.npz", **details, **dict.fromkeys(CONTEXT, shape.vertices))  # type: ignore[arg-type, unused-ignore]
         np.savez(folder / "result.npz", **stacks)
-        timed(lambda: figure.add_result(shape, Outcome.load(folder, summary), two_rows), seconds)
+        timed(lambda: figure.add_result(shape, Outcome.load(folder, summary, shape), two_rows), seconds)
     return sum(seconds)
 
 
