@@ -23,14 +23,18 @@ def mesh_suffix(path: Path) -> str:
 def read_mesh(path: Path, memo: Memo | None = None) -> Mesh:
     """Read any mesh file. Files read with one `memo` share the work, and the arrays, of the parts they repeat."""
     with reading(path, MAX_DATASET_FILE_BYTES if path.suffix.lower() == ".npz" else MAX_MESH_FILE_BYTES):
-        return replace(_FORMATS[mesh_suffix(path)].read(path, memo or Memo()), name=str(path))
+        mesh = _FORMATS[mesh_suffix(path)].read(path, memo or Memo())
+    return mesh if mesh.name != Mesh.name else replace(mesh, name=str(path))
+
+
+def check_mesh_output(path: Path, mesh: Mesh) -> None:
+    if (suffix := mesh_suffix(path)) != ".npz" and len(mesh.poses) > 1:
+        raise InputError(f"{path}: a {suffix} file holds one shape, not {len(mesh.poses):,}; use .npz")
 
 
 def write_mesh(path: Path, mesh: Mesh) -> None:
     """Write all that the suffix's format can hold."""
-    suffix = mesh_suffix(path)
-    if suffix != ".npz":
-        if len(mesh.poses) > 1:
-            raise InputError(f"{path}: a {suffix} file holds one shape, not {len(mesh.poses):,}; use .npz")
+    check_mesh_output(path, mesh)
+    if (suffix := mesh_suffix(path)) != ".npz":
         mesh = mesh.moved(mesh.poses[0])
     _FORMATS[suffix].write(path, mesh)

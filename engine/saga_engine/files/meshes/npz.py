@@ -1,5 +1,6 @@
-"""Numpy archives: `vertices`, then `faces` or `corners` and `sizes`, and perhaps `uvs` and `colours`."""
+"""Numpy archives: `vertices`, then `faces` or `corners` and `sizes`, and perhaps `uvs`, `colours` and a `name`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from saga_engine.geometry.mesh import Mesh
 
 def read(path: Path, memo: Memo) -> Mesh:
     with open_archive(path) as archive:
-        return archived_mesh(archive)
+        mesh = archived_mesh(archive)
+        # Messages then speak of the Blender object, and not of a temporary file.
+        return replace(mesh, name=str(archive["name"].read())) if "name" in archive else mesh
 
 
 def archived_mesh(archive: Archive) -> Mesh:
