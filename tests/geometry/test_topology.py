@@ -70,7 +70,7 @@ def test_other_counts_are_stated():
 @pytest.mark.parametrize("other_diagonals", [False, True])
 def test_loose_triangles_are_renumbered(form, other_diagonals):
     faces = (restarted(torus(), np.random.default_rng(0), False) if other_diagonals else torus()).faces
-    loose = Mesh.from_faces(torus().vertices[:, faces.ravel()], np.arange(faces.size).reshape(-1, 3))
+    loose = loosened(torus().vertices, faces)
     found = conform(loose, form(torus()))
     assert np.array_equal(found.vertices, torus().vertices) and np.array_equal(found.faces, faces)
     loose.vertices[1, 5] += 1
@@ -83,3 +83,20 @@ def test_components_match_scipy(seed):
     links = np.random.default_rng(seed).integers(300, size=(200, 2))
     expected = csgraph.connected_components(coo_array((np.ones(200), tuple(links.T)), (300, 300)), directed=False)[1]
     assert np.array_equal(np.unique(component_labels(links, 300), return_inverse=True)[1], expected)
+
+
+def loosened(vertices, faces):
+    return Mesh.from_faces(vertices[:, faces.ravel()], np.arange(faces.size).reshape(-1, 3))
+
+
+def test_coincident_vertices_and_one_other_diagonal():
+    mesh = torus()
+    mesh.vertices[:, 30] = mesh.vertices[:, 2]
+    faces = replace(mesh, corners=np.append(np.roll(mesh.corners[:4], 1), mesh.corners[4:])).faces
+    assert np.array_equal(conform(loosened(mesh.vertices, faces), mesh).vertices, mesh.vertices)
+
+
+def test_triangles_in_blenders_order():
+    faces = restarted(torus(), np.random.default_rng(0), False).faces
+    loose = loosened(torus().vertices, np.vstack([faces[0::2], faces[1::2]]))
+    assert np.array_equal(conform(loose, torus()).vertices, torus().vertices)

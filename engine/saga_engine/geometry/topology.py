@@ -154,15 +154,47 @@ def _numberings(mesh: Mesh, reference: Mesh) -> Iterator[Array]:
     in_step[mesh.triangle_corners] = reference.faces
     yield in_step
     kept, welded = weld(mesh.poses[0])
+    yield _voted(welded[mesh.corners], in_step, mesh, reference)
     if len(kept) != reference.vertex_count:
         return
     yield welded[mesh.corners]
     # With other diagonals or starting corners, a vertex is still known by the polygons around it.
-    for groups in (_polygon_of_triangle(reference), _polygon_of_triangle(mesh), np.arange(len(mesh.faces)) // 2):
-        ours = _neighbourhoods(welded[mesh.faces], groups, len(kept))
-        theirs = _neighbourhoods(reference.faces, groups, len(kept))
+    for our_polygons, their_polygons in _polygon_guesses(mesh, reference):
+        ours = _neighbourhoods(welded[mesh.faces], our_polygons, len(kept))
+        theirs = _neighbourhoods(reference.faces, their_polygons, len(kept))
         if np.array_equal(np.unique(ours), np.sort(theirs)):
             yield theirs.argsort()[ours.argsort().argsort()][welded[mesh.corners]]
+
+
+def _voted(places: Array, in_step: Array, mesh: Mesh, reference: Mesh) -> Array:
+    """Where few polygons are split another way, a vertex is at the place that most of its corners give it.
+
+    Each corner then takes the vertex of its polygon that is at its place, which keeps coincident vertices apart.
+    """
+    votes, counts = np.unique(in_step << 32 | places, return_counts=True)
+    votes = votes[np.lexsort((-counts, votes >> 32))]
+    voters, winners = np.unique(votes >> 32, return_index=True)
+    place_of = np.zeros(reference.vertex_count, np.int64)
+    place_of[voters] = votes[winners] & 0xFFFFFFFF
+    polygons = _polygon_of_triangle(reference)[:, None].astype(np.int64) << 32
+    offered = (polygons | place_of[reference.faces]).ravel()
+    order = offered.argsort()
+    found = offered[order].searchsorted(polygons | places[mesh.triangle_corners])
+    corners = np.empty_like(in_step)
+    corners[mesh.triangle_corners] = reference.faces.ravel()[order].take(found, mode="clip")
+    return corners
+
+
+def _polygon_guesses(mesh: Mesh, reference: Mesh) -> Iterator[tuple[Array, Array]]:
+    """The polygon that each triangle of the mesh, and of the reference, may have come from."""
+    count = len(mesh.faces)
+    for sizes in (reference.sizes, mesh.sizes, np.full(count // 2, 4)):
+        if (sizes - 2).sum() == count:
+            polygons = np.arange(len(sizes))
+            in_place = polygons.repeat(sizes - 2)
+            yield in_place, in_place
+            # Blender's triangulation leaves one triangle in the polygon's place and appends the others.
+            yield np.append(polygons, polygons.repeat(sizes - 3)), in_place
 
 
 def _neighbourhoods(faces: Array, groups: Array, vertex_count: int) -> Array:

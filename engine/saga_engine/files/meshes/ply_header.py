@@ -58,7 +58,7 @@ def read_header(data: bytes) -> Header:
     formats = []
     with parsing("a PLY header"):
         for line in data[: end.start()].lstrip().splitlines()[1:]:
-            match line.decode("latin-1").split():
+            match line.rstrip(b"\0").decode("latin-1").split():
                 case [] | ["comment" | "obj_info", *_]:
                     pass
                 case ["format", name, _]:
