@@ -95,6 +95,14 @@ class Downloads:
         return "unpacking" if line.startswith("Installing collected") else None
 
 
+def pip_failure(log: str) -> str | None:
+    """Without a connection, pip's last words are that no version exists, which hides the cause."""
+    errors = re.findall(r"^ERROR: (?!Ignored)(.*)", log, re.MULTILINE)
+    if "(from versions: none)" in log and (retries := re.findall(r"connection broken by '(.*)': ", log)):
+        return f"the package server cannot be reached ({re.sub('<.*?>[:,] ', '', retries[-1])})"
+    return errors[0] if errors else None
+
+
 def install(home: Path, base_pythons: Sequence[Path], use_gpu: bool, vision: bool) -> Task[Path]:
     """Make a new environment in `home` from the first suitable Python, and return its interpreter."""
     base = yield from _first_suitable(base_pythons)
@@ -130,7 +138,7 @@ def install(home: Path, base_pythons: Sequence[Path], use_gpu: bool, vision: boo
         if unwanted:
             # Removing gigabytes would freeze Blender, so a short-lived process does it.
             command = python_command(base, "-c", REMOVE, *map(str, unwanted))
-            start_process(command, subprocess.DEVNULL, subprocess.DEVNULL)
+            start_process(command, subprocess.DEVNULL, subprocess.DEVNULL).stdin.close()
     return python
 
 
@@ -166,8 +174,7 @@ def _run(
                         stage = f"{progress.stage}: {detail}"
                 yield Progress(stage, progress.fraction) if shown else None
             if child.process.returncode:
-                errors = [line for line in child.log().splitlines() if line.startswith("ERROR: ")]
-                cause = errors[0].removeprefix("ERROR: ") if errors else child.last_words()
+                cause = pip_failure(child.log()) or child.last_words()
                 raise InputError(f"{progress.stage} failed: {cause}", child.log())
         finally:
             child.stop()

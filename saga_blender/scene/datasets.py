@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .shapes import Shape, read_array, read_shape
+from .shapes import Array, Shape, read_array, read_shape
 
 
 def classes_of_collection(collection: Any) -> list[tuple[Any, str]]:
@@ -48,11 +48,13 @@ def save_dataset(name: str, examples: list[tuple[Shape, str]], path: Path) -> Pa
     if len(examples) < 2:
         raise InputError(f"{name}: training needs at least two meshes, and there are {len(examples)}")
     first = examples[0][0]
+    sides = _sides(first)
     for shape, _ in examples:
         if len(shape.vertices) != len(first.vertices):
             counts = f"has {len(shape.vertices):,} vertices, but {first.name} has {len(first.vertices):,}"
             raise InputError(f"{shape.name}: {counts}; training shapes must be deformed copies of one mesh")
-        if not (np.array_equal(shape.corners, first.corners) and np.array_equal(shape.sizes, first.sizes)):
+        same_order = np.array_equal(shape.corners, first.corners) and np.array_equal(shape.sizes, first.sizes)
+        if not (same_order or np.array_equal(_sides(shape), sides)):
             raise InputError(f"{shape.name}: has as many vertices as {first.name}, but other faces")
         if not np.isfinite(shape.vertices).all():
             raise InputError(f"{shape.name}: has a vertex that is not a finite number")
@@ -62,6 +64,14 @@ def save_dataset(name: str, examples: list[tuple[Shape, str]], path: Path) -> Pa
     arrays |= {"name": name, "vertices": vertices, "corners": first.corners, "sizes": first.sizes}
     np.savez(path, labels=labels, class_names=class_names, **arrays)
     return path
+
+
+def _sides(shape: Shape) -> Array:
+    """The polygons' sides, whatever their order and winding: even two new UV spheres differ in face order."""
+    following = np.arange(1, len(shape.corners) + 1)
+    following[np.cumsum(shape.sizes) - 1] -= shape.sizes
+    low, high = np.sort([shape.corners, shape.corners[following]], axis=0).astype(np.int64)
+    return np.sort(low << 32 | high)
 
 
 def _meshes(objects: Iterable[Any]) -> list[Any]:

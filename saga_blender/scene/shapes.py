@@ -42,9 +42,13 @@ class Shape:
     def load(cls, path: Path, name: str) -> "Shape":
         with np.load(path) as arrays:
             uv_maps = {"UVMap": arrays["uvs"]} if "uvs" in arrays else {}
+            poses = arrays["vertices"]
+            if poses.ndim == 3 and len(poses) > 1:
+                raise InputError(f"{name}: holds {len(poses):,} shapes; for many pairs in one file use `saga attack`")
+            vertices = poses.reshape(-1, 3)
             if "corners" in arrays:
-                return cls(name, arrays["vertices"], arrays["corners"], arrays["sizes"], uv_maps)
-            return cls(name, arrays["vertices"], arrays["faces"].ravel(), np.full(len(arrays["faces"]), 3), uv_maps)
+                return cls(name, vertices, arrays["corners"], arrays["sizes"], uv_maps)
+            return cls(name, vertices, arrays["faces"].ravel(), np.full(len(arrays["faces"]), 3), uv_maps)
 
     def engine_vertices(self, engine_corners: Array) -> Array:
         """Each vertex's number in the engine, which welds and renumbers a mesh that a file format has split."""

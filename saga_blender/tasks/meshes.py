@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from ..engine.runner import Call, Task, scratch_folder
-from ..errors import InputError
 from ..scene.shapes import Shape
 
 
@@ -20,7 +19,4 @@ def read_file(path: Path) -> Task[Shape]:
     with scratch_folder() as folder:
         out = folder / "mesh.npz"
         yield Call("convert", {"source": path, "out": out})
-        shape = Shape.load(out, str(path))
-    if shape.vertices.ndim != 2:
-        raise InputError(f"{path}: holds {len(shape.vertices)} shapes; for many pairs in one file use `saga attack`")
-    return shape
+        return Shape.load(out, str(path))
