@@ -6,7 +6,7 @@ import numpy as np
 from baking.common import classes, largest_part
 from saga_engine.arrays import Array
 
-VERTICES = 3400
+VERTICES = 3100
 BUILDS = {
     "slim": {"gender": 1.0, "age": 0.70, "muscle": 0.4, "weight": 0.15, "height": 0.45},
     "athletic": {"gender": 0.0, "age": 0.70, "muscle": 1.0, "weight": 0.60, "height": 0.52},

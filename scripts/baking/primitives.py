@@ -1,33 +1,27 @@
-"""Spheres, cubes, cylinders and octahedra on one shared grid."""
+"""Spheres and cubes on one shared grid."""
 
 import numpy as np
 
 from baking.common import classes, compact_offsets
 from saga_engine.arrays import Array
 
-CELLS = 14
-NAMES = ["sphere", "cube", "cylinder", "octahedron"]
+CELLS = 10
+NAMES = ["sphere", "cube"]
 
 
 def make(rng: np.random.Generator) -> dict[str, Array]:
     lattice, quads = _cube_lattice()
-    # As a modeller would build them: the round shapes at even angles, the cube with its lines crowding at the edges.
-    directions = np.tan(lattice * np.pi / 4)
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    x, y, z = np.abs(directions).T[..., None]
-    cube = 0.8 * np.sin(lattice * np.pi / 2)
-    rest = 0.5 * np.stack(
-        [directions, cube, 0.87 * directions / np.maximum(np.hypot(x, y), z), 1.45 * directions / (x + y + z)]
-    )
+    sphere = np.tan(lattice * np.pi / 4)
+    rest = 0.5 * np.stack([sphere / np.linalg.norm(sphere, axis=1, keepdims=True), 0.8 * lattice])
     table = classes(NAMES, train=200, val=10, test=50)
-    # Each class varies by a stretch along each axis.
-    stretches = rest[:, None] * np.eye(3)[:, None]
-    own = np.eye(len(NAMES))[table["labels"]].repeat(3, axis=1)
+    # Each shape is stretched along the axes, at a constant volume.
+    stretch = rng.normal(0, 0.03, (len(table["labels"]), 1, 3))
+    weights = np.eye(len(NAMES))[table["labels"], :, None] * (stretch - stretch.mean(2, keepdims=True))
     return {
         **table,
-        **compact_offsets(stretches.reshape(-1, len(directions), 3)),
+        **compact_offsets((rest[:, None] * np.eye(3)[:, None]).reshape(-1, len(lattice), 3)),
         "rest": rest.astype(np.float32),
-        "weights": (own * rng.normal(0, 0.05, own.shape)).astype(np.float16),
+        "weights": weights.reshape(len(weights), -1).astype(np.float16),
         "polygons": quads,
     }
 

@@ -28,7 +28,7 @@ class Contacts:
 
 
 class Separation:
-    """Every corner of a pair's second face must stay past those of its first, along the axis that parts them at rest."""
+    """The corners of a pair's second face must stay past its first's, along the axis that parts them at rest."""
 
     def __init__(self, contacts: list[Contacts], sources: Tensor, faces: Array) -> None:
         owner = np.repeat(np.arange(len(contacts)), [len(one.pairs) for one in contacts])

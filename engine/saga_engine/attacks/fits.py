@@ -78,6 +78,11 @@ class FoldedFit:
         metric.diagonal(dim1=1, dim2=2).mul_(1 + 1e-9).add_(1e-100)
         return Jacobian.of(torch.linalg.cholesky_ex(metric)[0].mT.float() @ rows, self.basis, self.gram)
 
+    def held_at(self, point: Tensor) -> Self:
+        outputs = self.model.decoder(self.model.encoder(self._features(point)))
+        zeros = {name: torch.zeros_like(getattr(self, name)) for name in ("target_residuals", "out_of_reach")}
+        return replace(self, target_outputs=outputs, **zeros)
+
     def take(self, indices: Tensor) -> Self:
         names = ("source_features", "target_outputs", "target_residuals", "out_of_reach")
         return replace(self, **{name: getattr(self, name)[indices] for name in names})
@@ -120,6 +125,9 @@ class AutogradFit:
                 self.probes.directions = self._find_probes(shapes[0], self.references[0])
         rows = [self._rows(*pair, self.probes.directions) for pair in zip(shapes, self.references, strict=True)]
         return Jacobian.of(torch.stack(rows))
+
+    def held_at(self, point: Tensor) -> Self:
+        return replace(self, references=self.goal.hold(self._shapes(point), self.references))
 
     def take(self, indices: Tensor) -> Self:
         return replace(self, sources=self.sources[indices], references=self.references[indices])

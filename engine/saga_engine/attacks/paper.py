@@ -24,7 +24,7 @@ from saga_engine.solvers.penalised import Penalised
 
 # The reconstruction loss is a mean over coordinates: a third of the squared error, which solvers halve.
 FIT_WEIGHT = 2 / 3
-SURPRISE = 0.1
+SURPRISE, WALK_STEPS = 0.1, 12
 # A walk of more steps than this has met a nonlinear victim, whose loss may have several minima.
 STRAIGHT_WALK = 4
 ROUNDS = (5, 3, 3, 4, 5, 8, 12, 20, 30, 40, 60, 60, 60)
@@ -97,7 +97,7 @@ class PaperAttack:
         origin = sources.new_zeros(len(sources), self._space.size)
         gap, weight = fit.evaluate(origin)[0].sqrt(), origin.new_full((len(sources),), FIT_WEIGHT, dtype=torch.float64)
         at_target = self._space.locate(to_planes(targets).sub_(rest))
-        walk = walk_back(fit, at_target, lambda active, *_: weight[active], SURPRISE * gap)
+        walk = walk_back(fit, at_target, lambda active, *_: weight[active], SURPRISE * gap, WALK_STEPS)
         point, value = self._descend(fit, rest, walk.point, observe)
         # Where much error is left, a minimum nearer the source may be the lower one.
         doubtful = ((walk.steps > STRAIGHT_WALK) & (fit.evaluate(point)[0].sqrt() > gap / 5)).nonzero()[:, 0]

@@ -30,7 +30,7 @@ _paper_attacks: Recent[PaperAttack] = Recent(1)
 def plan(
     settings: Settings, victim: Victim, mesh: CleanMesh, anchor: Tensor, sources: Tensor, mask: Array | None
 ) -> Iterator[tuple[Tensor, Attack]]:
-    """Groups of pairs, by their indices, each with its attack. `anchor` is the victim's template or the first source."""
+    """Groups of pairs, by index, each with its attack. `anchor` is the victim's template or the first source."""
     remaining = torch.arange(len(sources), device=sources.device)
     if isinstance(settings, StealthSettings):
         while len(remaining):

@@ -7,36 +7,28 @@ import torch
 from torch import Tensor
 
 from saga_engine.arrays import Array
-from saga_engine.attacks.attack import Observer, Outcome, cost_in, reporter, shift_of
-from saga_engine.attacks.contacts import Contacts, Separation
+from saga_engine.attacks.attack import Observer, Outcome, shift_of
 from saga_engine.attacks.fits import make_fitter
 from saga_engine.attacks.goals import Mode, make_goal
+from saga_engine.attacks.polishing import Draft, Polishing
 from saga_engine.attacks.spaces import VertexSpace
-from saga_engine.attacks.terms import Leash, Term
-from saga_engine.attacks.validity import Inspection, Validity
+from saga_engine.attacks.validity import Validity
 from saga_engine.attacks.visibility import Visibility
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.geometry.measures import rms_radius
 from saga_engine.geometry.planes import to_planes
-from saga_engine.geometry.triangles import Triangles, distortion
 from saga_engine.models.autoencoder import Autoencoder
 from saga_engine.solvers.continuation import walk_back
 from saga_engine.solvers.jacobian import Fit, Jacobian
-from saga_engine.solvers.lbfgs import Lbfgs
-from saga_engine.solvers.penalised import Penalised
 
-# At full strength the error may exceed the victim's own by this share of the way from the source.
-SLACK = 0.005
-# A pair is finished within this share of the way from its aim.
-TOLERANCE = 0.015
-# Solving goes on while the distortion is above UNSEEN times the target's, and a round shrinks it by POLISH.
-UNSEEN, POLISH = 0.02, 0.85
-KNEE = 0.5
-SURPRISE = 0.1
-FIRST_ROUND, ROUND, MAX_ROUNDS = 10, 12, 12
-FOLD_COSINE, FOLD_STIFFENING = 0.3, 20.0
-LEASH_WEIGHT, LEASH_SHARE = 1e4, 0.8
-BACK_OFF = (0.9, 0.75, 0.5, 0.25, 0.1)
+# How much of the way from the source's reconstruction to the target's own may be left at full strength: the first
+# of these that makes the change at most MAX_PRICE times as large as the last does.
+SLACKS, MAX_PRICE = (0.003, 0.01, 0.02, 0.04, 0.08), 2.0
+# The share of the way that polishing may give up.
+TOLERANCE = 0.01
+SURPRISE, WALK_STEPS = 0.1, 24
+# Where the surface or a limit does not allow the whole way, the share is bisected down to RESOLUTION.
+ATTEMPTS, RESOLUTION = 7, 0.04
 
 
 @dataclass(frozen=True)
@@ -58,119 +50,66 @@ class StealthSetup:
 
 @dataclass(frozen=True)
 class StealthAttack:
+    """First finds what the victim should see, on a quadratic model of the cost; then polishes on the exact one."""
+
     settings: StealthSettings
     setup: StealthSetup
 
     def __call__(self, sources: Tensor, targets: Tensor, observe: Observer, start: Tensor | None) -> Outcome:
-        adversarial = _Search(self.settings, self.setup, sources, targets).run(observe, start)
-        return Outcome(adversarial, sources.new_zeros(len(sources)))
+        settings, setup = self.settings, self.setup
+        validity = Validity(setup.surface, settings.max_shift, settings.max_distortion)
+        fit = setup.fitter(sources, targets)
+        gap = fit.evaluate(sources.new_zeros(len(sources), setup.space.size))[0].sqrt()
+        own = setup.goal.residual(targets, setup.goal.reference(targets)).norm(dim=1)
+        way = gap if settings.mode == "untargeted" else gap - own
+        fitting = self._fitting_point(sources, targets)
 
+        best, best_error = sources.clone(), gap.clone()
+        possible, impossible = torch.zeros_like(gap), torch.full_like(gap, settings.strength)
+        share = impossible.clone()
+        active = (share * way > 1e-4 * gap).nonzero()[:, 0]
+        for attempt in range(ATTEMPTS):
+            if not len(active):
+                break
+            part = fit.take(active)
+            draft = _draft(part, fitting[active], gap[active], way[active], share[active])
+            polishing = Polishing(setup.space, setup.visibility, validity, sources[active], targets[active])
+            earlier = None if start is None or attempt else start[active]
+            shapes, valid, error = polishing.run(part, draft, observe, earlier)
+            better = valid & (error < best_error[active])
+            best[active[better]], best_error[active[better]] = shapes[better], error[better]
+            possible[active[valid]], impossible[active[~valid]] = share[active[valid]], share[active[~valid]]
+            # A fault of the surface usually goes away with a little less; a limit may lie anywhere.
+            share = possible.lerp(impossible, 0.5 if attempt or validity.has_limit else 0.92)
+            active = active[(impossible - possible)[active] > RESOLUTION * impossible[active]]
+        return Outcome(best, sources.new_zeros(len(sources)))
 
-class _Search:
-    """One batch. Between rounds of the solver it checks each pair, and adjusts that pair's weights or lets it go."""
-
-    def __init__(self, settings: StealthSettings, setup: StealthSetup, sources: Tensor, targets: Tensor) -> None:
-        self.settings, self.setup, self.space = settings, setup, setup.space
-        self.sources, self.targets, count = sources, targets, len(sources)
-        self.validity = Validity(setup.surface, settings.max_shift, settings.max_distortion)
-        self.fit = setup.fitter(sources, targets)
-        self.gap = self.fit.evaluate(sources.new_zeros(count, self.space.size))[0].sqrt()
-        self.own = setup.goal.residual(targets, setup.goal.reference(targets)).norm(dim=1)
-        if settings.mode == "untargeted":
-            self.own = torch.zeros_like(self.gap)
-        self.way = (self.gap - self.own).clamp_min(0)
-        self.share = torch.full_like(self.gap, settings.strength)
-        self.unseen = UNSEEN * distortion(*(Triangles.of(setup.surface, to_planes(one)) for one in (targets, sources)))
-        self.last = torch.zeros_like(self.gap)
-        self.contacts = [Contacts() for _ in range(count)]
-        self.face_weights = sources.new_ones(len(setup.surface.faces), count)
-        self.best, self.best_miss = sources.clone(), self.gap - self._aim()
-
-    def run(self, observe: Observer, start: Tensor | None) -> Tensor:
-        walk = walk_back(self.fit, self._fitting_point(), self._first_weight, SURPRISE * self.gap)
-        point, self.weight = walk.point, walk.weight
-        self.knee = (KNEE * point.norm(dim=1)).clamp_min(1e-6)
-        active = (self.best_miss > 0).nonzero()[:, 0]
-        if not len(active):
-            return self.best
-        solver = Lbfgs((point if start is None else self._resumed(start, point))[active])
-        for done in range(start is not None, MAX_ROUNDS):
-            fit = self.fit.take(active)
-            if done > (start is not None):
-                self._reweigh(active, fit, solver.point)
-            objective = Penalised(cost_in(self.space, self._terms(active)), fit, self.weight[active])
-            solver.run(objective, ROUND if done else FIRST_ROUND, reporter(observe, self.space, 1 - 0.5 ** (done + 1)))
-            finished = self._judge(active, fit, solver.point, final=done > 0)
-            unfinished = (~finished).nonzero()[:, 0]
-            if not len(unfinished):
-                return self.best
-            solver, active = solver.take(unfinished), active[unfinished]
-        for factor in BACK_OFF:
-            self._judge(active, self.fit.take(active), factor * solver.point, final=True)
-        return self.best
-
-    def _aim(self) -> Tensor:
-        return self.gap - self.share * (1 - SLACK) * self.way
-
-    def _fitting_point(self) -> Tensor:
+    def _fitting_point(self, sources: Tensor, targets: Tensor) -> Tensor:
         """Where to walk back from: the target, or without one a small random change to break the tie."""
+        space = self.setup.space
         if self.settings.mode != "untargeted":
-            return self.space.locate(to_planes(self.targets - self.sources))
-        noise = torch.as_tensor(np.random.default_rng(0).standard_normal((1, self.space.size))).to(self.sources)
-        return noise * (1e-2 * rms_radius(self.sources) / shift_of(self.space, noise).norm(dim=2).mean())[:, None]
+            return space.locate(to_planes(targets - sources))
+        noise = torch.as_tensor(np.random.default_rng(0).standard_normal((1, space.size))).to(sources)
+        return noise * (1e-2 * rms_radius(sources) / shift_of(space, noise).norm(dim=2).mean())[:, None]
 
-    def _first_weight(self, active: Tensor, jacobian: Jacobian, fixed: Tensor, at_origin: Tensor) -> Tensor:
-        return jacobian.weight_for(at_origin, self._wanted(active, fixed))
 
-    def _wanted(self, active: Tensor, fixed: Tensor) -> Tensor:
-        """What may be left of the changeable residual, squared, if the whole error is to meet the aim."""
-        aim = self._aim()[active].square()
-        return (aim - fixed).maximum(0.02 * aim.maximum(fixed))
+def _draft(fit: Fit, fitting: Tensor, gap: Tensor, way: Tensor, share: Tensor) -> Draft:
+    """The shortest point whose error is a `share` of the `way` below the source's, `gap`."""
+    aims = (gap - share * way * (1 - gap.new_tensor(SLACKS))[:, None]).square()
 
-    def _resumed(self, start: Tensor, fresh: Tensor) -> Tensor:
-        """An earlier attack's shift, scaled and corrected so that the victim sees what it sees of the fresh one."""
-        earlier, jacobian = self.space.locate(to_planes(start)), self.fit.linearise(fresh)
-        seen, wanted = (jacobian.apply(point) / jacobian.gains.sqrt() for point in (earlier, fresh))
-        scaled = earlier * ((seen * wanted).sum(1) / seen.square().sum(1)).nan_to_num(0).clamp(0, 2)[:, None].float()
-        return scaled + jacobian.transposed(jacobian.apply(fresh - scaled) / jacobian.gains)
+    def weight(active: Tensor, jacobian: Jacobian, fixed: Tensor, at_origin: Tensor) -> Tensor:
+        wanted = (aims[:, active] - fixed).maximum(0.02 * aims[:, active].maximum(fixed))
+        weights = jacobian.weight_for(at_origin, wanted)
+        lengths = (at_origin * jacobian.gains.sqrt() / (1 / weights[..., None] + jacobian.gains)).norm(dim=-1)
+        return (weights * (lengths <= MAX_PRICE * lengths[-1])).amax(0)
 
-    def _reweigh(self, active: Tensor, fit: Fit, point: Tensor) -> None:
-        """The cost pulls with a steady force, so the residual is about inversely proportional to its weight."""
-        error, gradient = fit.evaluate(point)
-        changeable = fit.linearise(point).residual(gradient).square().sum(1)
-        excess = changeable / self._wanted(active, (error - changeable).clamp_min(0))
-        self.weight[active] *= excess.nan_to_num(1).pow(0.6).clamp(0.3, 5)
-
-    def _terms(self, active: Tensor) -> list[Term]:
-        sources, surface, max_shift = self.sources[active], self.setup.surface, self.settings.max_shift
-        terms: list[Term] = [*self.setup.visibility.terms(sources, self.knee[active], self.face_weights[:, active])]
-        contacts = [self.contacts[index] for index in active.tolist()]
-        if any(len(one.pairs) for one in contacts):
-            terms.append(Separation(contacts, sources, surface.faces))
-        if max_shift is not None:
-            areas = Triangles.of(surface, to_planes(sources)).vertex_areas
-            terms.append(Leash(LEASH_WEIGHT * areas / areas.sum(0).square(), LEASH_SHARE * max_shift))
-        return terms
-
-    def _judge(self, active: Tensor, fit: Fit, point: Tensor, final: bool) -> Tensor:
-        """Keep what is valid and no worse than before, learn from what is not, and say which pairs are finished."""
-        shapes, error = shift_of(self.space, point).add_(self.sources[active]), fit.evaluate(point)[0].sqrt()
-        inspection = self.validity.inspect(self.sources[active], shapes)
-        tolerance, strength = TOLERANCE * self.way[active], self.settings.strength
-        miss = error - (self.gap - strength * (1 - SLACK) * self.way)[active]
-        # Overshooting matters only below full strength, where the user asked for less.
-        miss = miss.clamp_min(0) if strength == 1 else miss.abs()
-        better = inspection.valid & (miss <= self.best_miss[active] + tolerance / 2)
-        self.best[active[better]], self.best_miss[active[better]] = shapes[better], miss[better]
-        self._learn(active, inspection, error)
-        at_limit = (inspection.limit_use > 0.95) & (self.share[active] < strength)
-        polishing = (inspection.distortion > self.unseen[active]) & (inspection.distortion < POLISH * self.last[active])
-        self.last[active] = inspection.distortion
-        return better & ((miss <= tolerance) | at_limit) & ~polishing & final
-
-    def _learn(self, active: Tensor, inspection: Inspection, error: Tensor) -> None:
-        for index, pairs in zip(active.tolist(), inspection.new_crossings, strict=True):
-            self.contacts[index].add(pairs)
-        self.face_weights[:, active] *= torch.where(inspection.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
-        covered = ((self.gap[active] - error) / self.way[active]).clamp(0.01, 1)
-        self.share[active] = (0.97 * covered / inspection.limit_use).fmin(covered.new_tensor(self.settings.strength))
+    walk = walk_back(fit, fitting, weight, SURPRISE * gap, WALK_STEPS)
+    error = fit.evaluate(walk.point)[0].sqrt()
+    if (share == 1).all():
+        # A saturating victim can keep the walk from arriving. Polishing then goes on towards the target.
+        return Draft(walk.point, fit, walk.weight, error.minimum(aims[2].sqrt()) + TOLERANCE * way)
+    # Part of the way is no minimum of the error, so the victim's output is held where the walk left it.
+    held = fit.held_at(walk.point)
+    jacobian = held.linearise(walk.point)
+    force = (jacobian.apply(walk.point) / jacobian.gains).norm(dim=1).clamp_min(1e-30)
+    return Draft(walk.point, held, force / (TOLERANCE * way), error + TOLERANCE * way)

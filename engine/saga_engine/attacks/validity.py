@@ -39,6 +39,10 @@ class Validity:
     max_shift: float | None
     max_distortion: float | None
 
+    @property
+    def has_limit(self) -> bool:
+        return self.max_shift is not None or self.max_distortion is not None
+
     def inspect(self, sources: Tensor, shapes: Tensor) -> Inspection:
         clean, moved = (Triangles.of(self.surface, to_planes(poses)) for poses in (sources, shapes))
         cosines, change = dot(clean.normals, moved.normals), distortion(moved, clean)

@@ -81,7 +81,7 @@ def describe(measures: Mapping[str, Array], mode: Mode, bar: float) -> str:
     reached, progress = measures["reached"], measures["progress"]
     goal = "to a different shape" if mode == "untargeted" else "to the target"
     if len(reached) > 1:
-        text = f"{reached.sum():,} of {len(reached):,} attacks took the reconstruction at least {bar:.0%} of the way {goal}."
+        text = f"{reached.sum():,} of {len(reached):,} reconstructions went at least {bar:.0%} of the way {goal}."
     elif not np.isfinite(progress[0]):
         text = "Not reached: the victim's output is not finite."
     elif reached[0]:

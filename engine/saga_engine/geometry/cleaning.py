@@ -10,6 +10,7 @@ from saga_engine.arrays import Array
 from saga_engine.errors import InputError
 from saga_engine.geometry.planes import dot, to_planes
 from saga_engine.geometry.surface import Surface
+from saga_engine.geometry.topology import first_coincident
 from saga_engine.geometry.triangles import Triangles
 
 # Below this ratio of height to length, float32 no longer tells which way a face points.
@@ -47,12 +48,3 @@ def clean_mesh(shapes: Tensor, faces: Array) -> CleanMesh:
         raise InputError("the mesh has no face with an area")
     surface = Surface(welded.faces[~dropped], len(owner)) if dropped.any() else welded
     return CleanMesh(surface, owner, welded.faces[dropped])
-
-
-def first_coincident(vertices: Array) -> Array:
-    """For each vertex, the lowest index of a vertex at exactly its position."""
-    order = np.lexsort(vertices.T)
-    starts = np.append(True, (vertices[order[1:]] != vertices[order[:-1]]).any(1))
-    first = np.empty(len(order), np.int64)
-    first[order] = order[starts][np.cumsum(starts) - 1]
-    return first

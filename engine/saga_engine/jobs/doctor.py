@@ -15,14 +15,14 @@ from saga_engine.jobs.inputs import load_victim
 from saga_engine.jobs.requests.look_up import DoctorRequest
 from saga_engine.version import __version__
 
-LIBRARIES = ("torch", "numpy", "scipy", "libigl", "trimesh", "plyfile", "timm", "transformers", "mitsuba")
+LIBRARIES = ("torch", "numpy", "scipy", "libigl", "timm", "transformers", "mitsuba")
 
 
 def run(request: DoctorRequest, caller: Caller) -> Summary:
     device = choose_device(request.device)
     victim = load_victim("primitives", device)
     assert victim.template is not None
-    pairs = Pairs(victim.shapes_of("sphere")[:1], victim.shapes_of("cylinder")[:1], victim.template.faces)
+    pairs = Pairs(victim.shapes_of("sphere")[:1], victim.shapes_of("cube")[:1], victim.template.faces)
     return {
         "saga": __version__,
         "python": platform.python_version(),

@@ -77,5 +77,5 @@ def check_same_units(mesh: Mesh, reference: Mesh) -> None:
     size, wanted = (float(np.linalg.norm(one.poses[0].std(0, dtype=np.float64))) for one in (mesh, reference))
     if not wanted / MAX_SIZE_RATIO <= size <= wanted * MAX_SIZE_RATIO:
         raise InputError(
-            f"{mesh.name}: has a radius of {size:.3g}, but {reference.name} has {wanted:.3g}; convert it to the same units"
+            f"{mesh.name}: has a radius of {size:.3g}, but {reference.name} has {wanted:.3g}; use the same units"
         )

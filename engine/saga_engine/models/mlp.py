@@ -55,7 +55,7 @@ class MlpAutoencoder(Autoencoder):
         return (weight @ (directions / lengths)).float(), (directions * lengths).T.float()
 
     def core_jacobians(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The derivatives of the code by the features, (P, z, m), and of the decoder's output by the code, (P, z, q)."""
+        """Derivatives of the code by the features, (P, z, m), and of the decoder's output by the code, (P, z, q)."""
         code, factors = _chain(self.encoder, features)
         rows = tangents = torch.eye(code.shape[1], device=code.device).expand(len(code), -1, -1)
         for factor in reversed(factors):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from saga_engine.arrays import Array
 from saga_engine.models import coma, mlp
 
-PRINCIPAL_AXES = 128
+PRINCIPAL_AXES = 64
 WARM_UP = 0.1
 
 State = dict[str, Tensor]

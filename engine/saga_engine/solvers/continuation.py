@@ -12,7 +12,6 @@ from torch import Tensor
 
 from saga_engine.solvers.jacobian import Fit, Jacobian
 
-MAX_STEPS = 24
 SETTLED = 0.1
 
 WeightRule = Callable[[Tensor, Jacobian, Tensor, Tensor], Tensor]
@@ -26,7 +25,7 @@ class Walk:
     steps: Tensor
 
 
-def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor) -> Walk:
+def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor, max_steps: int) -> Walk:
     """Minimise |point|^2 + weight * squared residual, from `start`.
 
     A step is refused, and the next made shorter, if the residual exceeds its forecast by more than `surprise` (P,).
@@ -34,7 +33,7 @@ def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor) -> Wa
     walk = Walk(start.clone(), start.new_ones(len(start), dtype=torch.float64), start.new_zeros(len(start)))
     active, point, stride = torch.arange(len(start), device=start.device), start, start.new_ones(len(start))
     error, gradient = fit.evaluate(point)
-    for _ in range(MAX_STEPS):
+    for _ in range(max_steps):
         jacobian = fit.linearise(point)
         residual = jacobian.residual(gradient)
         fixed, at_origin = (error - residual.square().sum(1)).clamp_min(0), residual - jacobian.apply(point)

@@ -46,13 +46,13 @@ class Jacobian:
         return self.apply(gradient) / self.gains
 
     def weight_for(self, residual: Tensor, wanted: Tensor) -> Tensor:
-        """The weight at which (I + weight J J')^-1 shrinks the `residual` to the `wanted` squared length."""
-        weight = 1e-3 / self.gains[:, -1]
+        """The weight at which (I + weight J J')^-1 shrinks the `residual` to the `wanted` squared length (..., P)."""
+        weight = (1e-6 / self.gains[:, -1]).expand_as(wanted)
         # Newton's method on the inverse length, which is nearly linear in the weight, rises to the root from below.
         for _ in range(12):
-            damping = 1 + weight[:, None] * self.gains
+            damping = 1 + weight[..., None] * self.gains
             squares = (residual / damping).square()
-            total, slope = squares.sum(1), (squares * self.gains / damping).sum(1)
+            total, slope = squares.sum(-1), (squares * self.gains / damping).sum(-1)
             weight = weight + (total / slope * ((total / wanted).sqrt() - 1)).nan_to_num(0).clamp_min(0)
         return weight.minimum(0.1 / RANK_TOLERANCE / self.gains[:, -1])
 
@@ -67,6 +67,9 @@ class Fit(Protocol):
         """The squared residual (P,), and the gradient of half of it (P, N)."""
 
     def linearise(self, point: Tensor) -> Jacobian: ...
+
+    def held_at(self, point: Tensor) -> Self:
+        """The residuals less their values at `point`."""
 
     def take(self, indices: Tensor) -> Self:
         """The same for some of the P."""

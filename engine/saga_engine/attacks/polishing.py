@@ -1,0 +1,103 @@
+"""Make a draft as invisible as it can be, and its surface valid, while the victim goes on seeing the same."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from saga_engine.attacks.attack import Observer, cost_in, reporter, shift_of
+from saga_engine.attacks.contacts import Contacts, Separation
+from saga_engine.attacks.spaces import Space
+from saga_engine.attacks.terms import Leash, Term
+from saga_engine.attacks.validity import Validity
+from saga_engine.attacks.visibility import Visibility
+from saga_engine.geometry.planes import to_planes
+from saga_engine.geometry.triangles import Triangles, distortion
+from saga_engine.solvers.jacobian import Fit
+from saga_engine.solvers.lbfgs import Lbfgs
+from saga_engine.solvers.penalised import Penalised
+
+FIRST_ROUND, ROUND, MAX_ROUNDS = 9, 12, 9
+KNEE = 0.5
+# Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
+UNSEEN, PROGRESS = 0.02, 0.85
+FOLD_COSINE, FOLD_STIFFENING = 0.3, 8.0
+LEASH_WEIGHT, LEASH_SHARE = 1e5, 0.85
+# A pair is given up when this share of its faces stays folded, or it stays this far past a limit.
+HOPELESS_FOLDS, HOPELESS_LIMIT = 0.01, 1.2
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Where to start, the fit that keeps the victim fooled with its `weight`, and the error that is `allowed`."""
+
+    point: Tensor
+    pull: Fit
+    weight: Tensor
+    allowed: Tensor
+
+
+class Polishing:
+    """One batch. Between rounds of the solver it inspects each pair, and stiffens what went wrong or lets it go."""
+
+    def __init__(
+        self, space: Space, visibility: Visibility, validity: Validity, sources: Tensor, targets: Tensor
+    ) -> None:
+        self._space, self._visibility, self._validity, self._sources = space, visibility, validity, sources
+        surface = validity.surface
+        self._unseen = UNSEEN * distortion(*(Triangles.of(surface, to_planes(one)) for one in (targets, sources)))
+        self._contacts = [Contacts() for _ in sources]
+        self._face_weights = sources.new_ones(len(surface.faces), len(sources))
+
+    def run(self, fit: Fit, draft: Draft, observe: Observer, earlier: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """The shapes, whether each is valid, and its error. `earlier` shifts, if given, save the first round."""
+        allowed, weight, count = draft.allowed, draft.weight.clone(), len(draft.point)
+        knee = (KNEE * draft.point.norm(dim=1)).clamp_min(1e-6)
+        solver = Lbfgs(draft.point if earlier is None else self._resumed(earlier, draft))
+
+        best, best_error = self._sources.clone(), torch.full_like(allowed, torch.inf)
+        active, last = torch.arange(count, device=allowed.device), torch.zeros_like(allowed)
+        for done in range(earlier is not None, MAX_ROUNDS):
+            objective = Penalised(
+                cost_in(self._space, self._terms(active, knee)), draft.pull.take(active), weight[active]
+            )
+            solver.run(objective, ROUND if done else FIRST_ROUND, reporter(observe, self._space, 1 - 0.5 ** (done + 1)))
+            shapes = shift_of(self._space, solver.point).add_(self._sources[active])
+            error = fit.take(active).evaluate(solver.point)[0].sqrt()
+            found = self._validity.inspect(self._sources[active], shapes)
+            close = error <= allowed[active]
+            kept = found.valid & (close | (error < best_error[active]))
+            best[active[kept]], best_error[active[kept]] = shapes[kept], error[kept]
+
+            weight[active] *= torch.where(close, 1, 4)
+            self._face_weights[:, active] *= torch.where(found.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
+            for index, pairs in zip(active.tolist(), found.new_crossings, strict=True):
+                self._contacts[index].add(pairs)
+            improving = found.distortion < PROGRESS * last[active]
+            last[active] = found.distortion
+            finished = kept & close & ~(improving & (found.distortion > self._unseen[active]))
+            hopeless = (found.cosines < 0).float().mean(0) > HOPELESS_FOLDS
+            hopeless |= found.limit_use > torch.where(improving & (done < 3), HOPELESS_LIMIT, 1)
+            going = (~(finished | hopeless) | (done == 0)).nonzero()[:, 0]
+            if not len(going):
+                break
+            solver, active = solver.take(going), active[going]
+        return best, best_error.isfinite(), best_error
+
+    def _resumed(self, earlier: Tensor, draft: Draft) -> Tensor:
+        """An earlier attack's shift, scaled and corrected so that the victim sees what it sees of the draft."""
+        point, jacobian = self._space.locate(to_planes(earlier)), draft.pull.linearise(draft.point)
+        seen, wanted = (jacobian.apply(one) / jacobian.gains.sqrt() for one in (point, draft.point))
+        point *= ((seen * wanted).sum(1) / seen.square().sum(1)).nan_to_num(0).clamp(0, 2)[:, None]
+        return point + jacobian.transposed(jacobian.apply(draft.point - point) / jacobian.gains)
+
+    def _terms(self, active: Tensor, knee: Tensor) -> list[Term]:
+        sources, surface, max_shift = self._sources[active], self._validity.surface, self._validity.max_shift
+        terms: list[Term] = [*self._visibility.terms(sources, knee[active], self._face_weights[:, active])]
+        contacts = [self._contacts[index] for index in active.tolist()]
+        if any(len(one.pairs) for one in contacts):
+            terms.append(Separation(contacts, sources, surface.faces))
+        if max_shift is not None:
+            areas = Triangles.of(surface, to_planes(sources)).vertex_areas
+            terms.append(Leash(LEASH_WEIGHT * areas / areas.sum(0).square(), LEASH_SHARE * max_shift))
+        return terms
