@@ -37,6 +37,11 @@ class Jitter:
             lights.append(replace(light, vector=vector, colour=light.colour * self._gain()))
         return replace(scene, lights=tuple(lights), ambient=scene.ambient * self._gain())
 
+    def noisy(self, image: Tensor, deviation: float) -> Tensor:
+        """With grain like a path tracer's: grey, and of a random strength up to twice `deviation`."""
+        grain = torch.randn(image[:, :1].shape, generator=self._random, device="cpu")
+        return image + (2 * deviation * torch.rand((), generator=self._random, device="cpu") * grain).to(image)
+
     def _gain(self) -> Tensor:
         return (LIGHT_STRENGTH * self._draw(1)).exp()
 

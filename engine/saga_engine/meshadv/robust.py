@@ -15,11 +15,16 @@ MOMENTUM = 0.7
 WANTED_MARGIN, WANTED_WITH_REFERENCE, KEPT_MARGIN = 3.0, 4.5, 1.0
 WINDOW = 4
 SHRINK, SHRINK_STEP_LENGTH, SHRINK_STEPS = 0.95, 0.35, 28
+STRENGTHENING_STEPS, NOISE = 50, 0.012
 REFERENCE_INTERVAL, REFERENCE_POOL = 3, 4
 
 
-def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progress) -> Outcome:
-    """Step until unseen jittered views are fooled, shrink while they stay so, and confirm on the exact views."""
+def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progress, blind: bool = False) -> Outcome:
+    """Step until unseen jittered views are fooled, shrink while they stay so, and confirm on the exact views.
+
+    If `blind`, the result must hold in a renderer that cannot be asked: pictures get noise, and the change is
+    strengthened instead of shrunk.
+    """
     changes, views = problem.changes, len(problem.cameras)
     pictures = _Pictures(problem, jitter)
     change, velocity = changes.none, torch.zeros_like(changes.none)
@@ -29,10 +34,10 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
     passed: list[Tensor] = []
     last_step, best = steps, (-torch.inf, change)
     for step in range(1, steps + 1):
-        progress("Shrinking the change" if passed else "Attacking", step / last_step)
+        progress("Shrinking the change" if passed and not blind else "Attacking", step / last_step)
         leaf = change.clone().requires_grad_()
         image, unseen = pictures.next(leaf)
-        outputs = problem.victim.probe(image)
+        outputs = problem.victim.probe(jitter.noisy(image, NOISE) if blind else image)
         if unseen:
             recent.append(float(problem.goal.margin(outputs).detach()))
         mean = sum(recent) / len(recent)
@@ -40,10 +45,10 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
         if unseen and mean > best[0]:
             best = (mean, change)
         if unseen and holds and recent[-1] > wanted:
-            last_step = last_step if passed else min(steps, step + SHRINK_STEPS + 2 * views)
+            last_step = last_step if passed else min(steps, step + (STRENGTHENING_STEPS if blind else SHRINK_STEPS) + 2 * views)
             passed.append(change)
         if step == last_step:
-            for found in _candidates(problem, passed):
+            for found in passed[-1:] if blind else _candidates(problem, passed):
                 if all(problem.margin(problem.picture(found, view)) > KEPT_MARGIN for view in problem.cameras):
                     return Outcome(found, step)
             passed, last_step, wanted = [], steps, wanted + WANTED_MARGIN
@@ -52,9 +57,10 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
         # Between the gradient and its sign: a few silhouette vertices must not take the whole step.
         gradient = (gradient / (gradient.norm(dim=1, keepdim=True) + 1e-30).sqrt()).nan_to_num(0, 0, 0)
         velocity = momentum * velocity + gradient / (gradient.norm() + 1e-30)
-        if passed and (surplus := min(mean, recent[-1]) / wanted) > 1:
+        shrinking = bool(passed) and not blind
+        if shrinking and (surplus := min(mean, recent[-1]) / wanted) > 1:
             change = changes.shrunk(change, SHRINK ** (min(surplus, 2) * WINDOW / len(recent)))
-        change = changes.stepped(change, -changes.smoothed(velocity), SHRINK_STEP_LENGTH if passed else 1.0)
+        change = changes.stepped(change, -changes.smoothed(velocity), SHRINK_STEP_LENGTH if shrinking else 1.0)
     return Outcome(best[1], steps)
 
 

@@ -102,7 +102,10 @@ def _attack(request: MeshAdvRequest, problem: Problem, reference_in_loop: bool, 
     jitter = Jitter(degrees, bounding_sphere(problem.scene.subject)[0], request.seed)
     steps = request.steps or STEPS + STEPS_PER_VIEW * (request.views - 1)
     attacked = problem if robust and reference_in_loop else replace(problem, reference=None)
-    return (robust_attack if robust else paper_attack)(attacked, jitter, steps, progress)
+    if not robust:
+        return paper_attack(attacked, jitter, steps, progress)
+    blind = request.mask is not None or request.mitsuba == "check"
+    return robust_attack(attacked, jitter, steps, progress, blind)
 
 
 def _unseen(request: MeshAdvRequest, problem: Problem, outcome: Outcome, camera: Camera, progress: Progress) -> Summary:
