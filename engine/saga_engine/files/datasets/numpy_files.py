@@ -26,7 +26,7 @@ def read_npz(path: Path, template: Mesh | None) -> Dataset:
             mesh = replace(template, vertices=archive["vertices"].read_positions(), name=str(path))
             check_finite(mesh.vertices)
         else:
-            mesh = fitted(replace(archived_mesh(archive), name=str(path)), template)
+            mesh = fitted(archived_mesh(archive, path), template)
     count = len(mesh.poses)
     class_names = None if names is None else _words(names)
     if labels is not None:

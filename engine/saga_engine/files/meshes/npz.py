@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from saga_engine.arrays import Array
-from saga_engine.files.limits import check_positions_shape
+from saga_engine.errors import InputError
+from saga_engine.files.limits import BadContent, check_positions_shape
 from saga_engine.files.meshes.checks import checked_mesh, flatten_faces
 from saga_engine.files.meshes.memo import Memo
 from saga_engine.files.meshes.stored_arrays import Archive, open_archive
@@ -15,12 +16,19 @@ from saga_engine.geometry.mesh import Mesh
 
 def read(path: Path, memo: Memo) -> Mesh:
     with open_archive(path) as archive:
-        mesh = archived_mesh(archive)
-        # Messages then speak of the Blender object, and not of a temporary file.
-        return replace(mesh, name=str(archive["name"].read())) if "name" in archive else mesh
+        return archived_mesh(archive, path)
 
 
-def archived_mesh(archive: Archive) -> Mesh:
+def archived_mesh(archive: Archive, path: Path) -> Mesh:
+    # With a `name`, messages speak of the Blender object and not of a temporary file.
+    name = str(archive["name"].read() if "name" in archive else path)
+    try:
+        return replace(_unnamed_mesh(archive), name=name)
+    except BadContent as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+def _unnamed_mesh(archive: Archive) -> Mesh:
     vertices = archive["vertices"]
     check_positions_shape(vertices.shape)
     if "corners" in archive:
