@@ -13,6 +13,7 @@ from .shapes import Array, Shape, new_mesh
 NAME_BYTES = 63
 # Anything this much larger than the new objects is scenery, such as a floor, and is not in their way.
 SCENERY_FACTOR = 20
+GIZMO_PIXELS = 60
 FRONT = Euler((np.pi / 2, 0, 0))
 
 
@@ -111,7 +112,7 @@ def look_at(objects: Iterable[Any]) -> None:
         if view is None or view.view_perspective == "CAMERA":
             continue
         covered = {region.type: region.width for region in area.regions}
-        left, right = covered.get("TOOLS", 0), covered.get("UI", 0)
+        left, right = covered.get("TOOLS", 0), covered.get("UI", 0) + GIZMO_PIXELS
         pixel = 1.15 * max(width / max(area.width - left - right, 100), height / max(area.height - 80, 100))
         # Without perspective, shapes side by side are seen from the same angle.
         view.view_perspective, view.view_rotation = "ORTHO", FRONT.to_quaternion()
