@@ -9,8 +9,7 @@ from typing import Any
 from ..engine import session
 from ..engine.runner import clear_scratch
 from ..errors import InputError, SagaError
-from ..meshadv import command as meshadv
-from . import attack
+from . import attack, meshadv
 from .output import printable
 
 # A command is a module with `add_arguments(parser)` and `run(arguments) -> exit code`. Its docstring is its help.

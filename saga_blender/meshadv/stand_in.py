@@ -48,6 +48,8 @@ def check_object(obj: Any) -> None:
         raise InputError(f"{obj.name}: is linked from another file; make it local first")
     if obj.hide_render or all(collection.hide_render for collection in obj.users_collection):
         raise InputError(f"{obj.name}: is disabled in renders; enable it, or choose the object that replaced it")
+    if obj.name not in bpy.context.view_layer.objects:
+        raise InputError(f"{obj.name}: is in a collection that the view layer excludes")
     if not obj.matrix_world.determinant():
         raise InputError(f"{obj.name}: has a scale of zero")
 

@@ -5,8 +5,17 @@ from typing import Any
 import bpy
 
 from ..engine.runner import clear_scratch
-from ..meshadv import panel as meshadv
-from . import attack_operators, live, panels, preferences, result_operators, settings, victim_operators, victims
+from . import (
+    attack_operators,
+    live,
+    meshadv,
+    panels,
+    preferences,
+    result_operators,
+    settings,
+    victim_operators,
+    victims,
+)
 from .status import cancel_task, status
 
 CLASSES: list[Any] = [

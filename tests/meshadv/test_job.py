@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 import trimesh
 from PIL import Image
 
@@ -100,6 +101,12 @@ def test_the_camera_comes_from_a_mask_and_mitsuba_checks(attack, tmp_path):
     assert (result["renderer"], result["success"]) == ("Mitsuba", True)
 
 
+@pytest.mark.parametrize("perturb", ["shape", "texture"])
+def test_nothing_is_made_on_the_default_device(attack, perturb):
+    with torch.device("meta"):
+        assert attack(perturb=perturb, views=2, unseen=1, steps=3)["steps"] == 3
+
+
 def test_a_coarse_mesh_is_subdivided_unless_told_otherwise(attack, tmp_path):
     trimesh.creation.box().export(tmp_path / "cube.stl")
     counts = [attack(mesh=tmp_path / "cube.stl", steps=2, subdivide=n, overwrite=True)["triangles"] for n in (None, 0)]
@@ -108,7 +115,9 @@ def test_a_coarse_mesh_is_subdivided_unless_told_otherwise(attack, tmp_path):
 
 def test_bad_input_names_its_cause_and_writes_nothing(attack, small, pebble_file, tmp_path):
     Image.new("L", (8, 8)).save(black := tmp_path / "black.png")
+    Image.new("L", (900, 2)).save(strip := tmp_path / "strip.png")
     for options, cause in (
+        ({"background": strip}, "too narrow"),
         ({"target": "rde"}, "did you mean red|no such class"),
         ({"hide": "red"}, "is a classifier"),
         ({"model": small("Detector"), "target": "ball"}, "is a detector"),

@@ -32,7 +32,7 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
     recent: deque[float] = deque(maxlen=max(WINDOW, views))
     momentum = max(MOMENTUM, 1 - 1 / views)
     passed: list[Tensor] = []
-    last_step, best = steps, (-torch.inf, change)
+    last_step, best_mean, best = steps, -torch.inf, None
     for step in range(1, steps + 1):
         progress("Shrinking the change" if passed and not blind else "Attacking", step / last_step)
         leaf = change.clone().requires_grad_()
@@ -41,11 +41,13 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
         if unseen:
             recent.append(float(problem.goal.margin(outputs).detach()))
         mean = sum(recent) / len(recent)
-        holds = len(recent) == recent.maxlen and min(recent) > 0 and mean > wanted
-        if unseen and mean > best[0]:
-            best = (mean, change)
-        if unseen and holds and recent[-1] > wanted:
-            last_step = last_step if passed else min(steps, step + (STRENGTHENING_STEPS if blind else SHRINK_STEPS) + 2 * views)
+        judged = unseen and len(recent) == recent.maxlen
+        if judged and mean > best_mean:
+            best_mean, best = mean, change
+        if judged and min(recent) > 0 and min(mean, recent[-1]) > wanted:
+            last_step = (
+                last_step if passed else min(steps, step + (STRENGTHENING_STEPS if blind else SHRINK_STEPS) + 2 * views)
+            )
             passed.append(change)
         if step == last_step:
             for found in passed[-1:] if blind else _candidates(problem, passed):
@@ -61,7 +63,7 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
         if shrinking and (surplus := min(mean, recent[-1]) / wanted) > 1:
             change = changes.shrunk(change, SHRINK ** (min(surplus, 2) * WINDOW / len(recent)))
         change = changes.stepped(change, -changes.smoothed(velocity), SHRINK_STEP_LENGTH if shrinking else 1.0)
-    return Outcome(best[1], steps)
+    return Outcome(change if best is None else best, steps)
 
 
 def _candidates(problem: Problem, passed: list[Tensor]) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""A scene that the caller has described in a file, and renders when asked. docs/meshadv.md has the format."""
+"""A scene that the caller has described in a file, and renders when asked. docs/meshadv.md has the protocol."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -20,6 +20,7 @@ from saga_engine.render.scene import Scene
 LENGTHS = ("mean_shift", "max_shift", "radius")
 # A model that takes larger pictures gets ours enlarged.
 LARGEST_SHORT_SIDE = 400
+MOST_ELONGATION = 8
 
 
 class Source(ABC):
@@ -55,5 +56,7 @@ def read_picture(path: Path, device: torch.device, under: float = 1.0) -> Tensor
 
 
 def scaled(width: int, height: int, short_side: int) -> tuple[int, int]:
+    if max(width, height) > MOST_ELONGATION * min(width, height):
+        raise InputError(f"a picture of {width} x {height} is too narrow; the limit is {MOST_ELONGATION} to 1")
     factor = short_side / min(width, height)
     return round(width * factor), round(height * factor)

@@ -19,7 +19,6 @@ def load_published(name: str, device: torch.device) -> ImageVictim:
     try:
         import timm
         from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import HfHubHTTPError
 
         local = Path(name).is_dir()
         if not local and "/" not in name:
@@ -34,7 +33,8 @@ def load_published(name: str, device: torch.device) -> ImageVictim:
         raise InputError(f'--model {name} needs the vision extra: pip install "saga-engine[vision]"') from error
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, HfHubHTTPError) as error:
+    except Exception as error:
+        # The hub, the two libraries and the weight formats each have errors of their own.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"--model {name}: cannot be loaded as a classifier or a detector ({cause})") from error
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import bpy
 
-from ..batch.output import check_output, printable, run_task, save_blend
 from ..errors import InputError
-from .task import attack_object, verdict
+from ..meshadv.task import attack_object, verdict
+from .output import check_output, printable, run_task, save_blend
 
 ENGINE_OPTIONS = {
     **dict.fromkeys(("model", "target", "label", "hide", "perturb", "colours", "preset", "device"), str),

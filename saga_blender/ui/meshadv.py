@@ -7,10 +7,10 @@ import bpy
 from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ..engine.runner import Task
-from ..ui.panels import NeedsEngine
-from ..ui.status import draw_status, draw_text
-from ..ui.task_operator import TaskOperator
-from .task import attack_object, verdict
+from ..meshadv.task import attack_object, verdict
+from .panels import NeedsEngine
+from .status import draw_status, draw_text
+from .task_operator import TaskOperator
 
 CLASSIFIERS = ("timm/resnet50.a1_in1k", "timm/densenet121.tv_in1k", "timm/inception_v3.tv_in1k")
 DETECTORS = ("facebook/detr-resnet-50",)
