@@ -31,6 +31,7 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
     wanted = WANTED_MARGIN if problem.reference is None else WANTED_WITH_REFERENCE
     recent: deque[float] = deque(maxlen=max(WINDOW, views))
     momentum = max(MOMENTUM, 1 - 1 / views)
+    further_steps = (STRENGTHENING_STEPS if blind else SHRINK_STEPS) + 2 * views
     passed: list[Tensor] = []
     last_step, best_mean, best = steps, -torch.inf, None
     for step in range(1, steps + 1):
@@ -45,9 +46,7 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
         if judged and mean > best_mean:
             best_mean, best = mean, change
         if judged and min(recent) > 0 and min(mean, recent[-1]) > wanted:
-            last_step = (
-                last_step if passed else min(steps, step + (STRENGTHENING_STEPS if blind else SHRINK_STEPS) + 2 * views)
-            )
+            last_step = last_step if passed else min(steps, step + further_steps)
             passed.append(change)
         if step == last_step:
             for found in passed[-1:] if blind else _candidates(problem, passed):

@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from saga_engine.arrays import Array
-from saga_engine.geometry.cleaning import first_coincident
 from saga_engine.geometry.mesh import Mesh
+from saga_engine.geometry.topology import first_coincident
 from saga_engine.render.scene import Smoothing
 from saga_engine.render.vectors import face_vectors, unit
 

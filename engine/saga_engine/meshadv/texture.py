@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from saga_engine.errors import InputError
-from saga_engine.geometry.cleaning import first_coincident
 from saga_engine.geometry.surface import Surface
+from saga_engine.geometry.topology import first_coincident
 from saga_engine.linalg.cholesky import SparseCholesky
 from saga_engine.meshadv.diffusion import diffusion
 from saga_engine.render.colour import to_linear, to_srgb
