@@ -55,6 +55,8 @@ def _command(request_type: type[Request]) -> Callable[..., None]:
             print(json.dumps(summary, indent=2))
         else:
             views.show(request.job, summary)
+        if summary.get("passed") is False:
+            raise typer.Exit(FAILURE)
 
     hints = typing.get_type_hints(request_type)
     fields = sorted(dataclasses.fields(request_type), key=lambda field: field.default is not REQUIRED)

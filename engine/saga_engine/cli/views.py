@@ -10,6 +10,7 @@ from rich.progress import BarColumn, TaskID, TaskProgressColumn, TextColumn, Tim
 from rich.progress import Progress as Bars
 from rich.table import Table
 
+from saga_engine.cli.audit_view import show_audit
 from saga_engine.cli.meshadv_view import show_meshadv
 from saga_engine.jobs.caller import Summary
 from saga_engine.progress import Progress
@@ -77,4 +78,9 @@ def _text(value: Any) -> str:
     return "-" if value is None else str(value)
 
 
-VIEWS: dict[str, Callable[[Console, Summary], None]] = {"attack": _attack, "demo": _attack, "meshadv": show_meshadv}
+VIEWS: dict[str, Callable[[Console, Summary], None]] = {
+    "attack": _attack,
+    "demo": _attack,
+    "audit": show_audit,
+    "meshadv": show_meshadv,
+}

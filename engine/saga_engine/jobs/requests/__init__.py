@@ -2,6 +2,7 @@
 
 from saga_engine.jobs.options import Request
 from saga_engine.jobs.requests.attack import AttackRequest, DemoRequest
+from saga_engine.jobs.requests.audit import AuditRequest
 from saga_engine.jobs.requests.look_up import (
     ConvertRequest,
     DoctorRequest,
@@ -18,6 +19,7 @@ REQUESTS: dict[str, type[Request]] = {
     for request in (
         DemoRequest,
         AttackRequest,
+        AuditRequest,
         MeshAdvRequest,
         TrainRequest,
         ReconstructRequest,

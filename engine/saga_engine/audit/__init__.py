@@ -1,0 +1,1 @@
+"""Experiments over many pairs, and the report on them."""

@@ -1,0 +1,94 @@
+"""Where tasks run: in this process or on Dask. Either way, each result is saved as it comes, and never made twice."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from saga_engine.arrays import Array
+from saga_engine.audit.tasks import Task
+from saga_engine.cache import cache_entry, cached_arrays
+from saga_engine.errors import InputError
+from saga_engine.progress import Progress
+from saga_engine.version import __version__
+
+Result = dict[str, Array]
+
+KIND = "audit"
+CONNECT_SECONDS, POLL_SECONDS = 10, 0.5
+
+
+@dataclass
+class Runner:
+    """`client` is Dask's, if there is a cluster. The counts are of pairs."""
+
+    client: Any = None
+    attacked: int = 0
+    resumed: int = 0
+
+    def results(self, tasks: Iterable[Task], progress: Progress) -> Iterator[Result]:
+        """In the order of the tasks. `progress` hears how far the one that is awaited has come."""
+        waiting: deque[Callable[[], Result]] = deque()
+        for task in tasks:
+            waiting.append(self._start(task, progress))
+            while len(waiting) > self._lead():
+                yield waiting.popleft()()
+        while waiting:
+            yield waiting.popleft()()
+
+    def _lead(self) -> int:
+        """How many tasks to start ahead: enough to keep a cluster busy, but not all, which would fill the memory."""
+        return 0 if self.client is None else 2 * max(2, sum(self.client.nthreads().values()))
+
+    def _start(self, task: Task, progress: Progress) -> Callable[[], Result]:
+        key, compute = task.key, partial(task.run, progress)
+        if cache_entry(KIND, key).exists():
+            self.resumed += len(task.pairs.sources)
+        else:
+            self.attacked += len(task.pairs.sources)
+            if self.client is not None:
+                compute = partial(_await, self._submit(task), progress)
+        return partial(cached_arrays, KIND, (key,), compute)
+
+    def _submit(self, task: Task) -> Any:
+        # Dask advises scattering large inputs, but what is scattered is lost with its worker.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(partial(_work, task, __version__), pure=False)
+
+
+@contextmanager
+def open_runner(scheduler: str | None) -> Iterator[Runner]:
+    if scheduler is None:
+        yield Runner()
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: install saga-engine[cluster]") from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from error
+    with client:
+        yield Runner(client)
+
+
+def _work(task: Task, version: str) -> Result:
+    if version != __version__:
+        raise InputError(f"a worker has SAGA {__version__}, but the audit has {version}; install the same on both")
+    return task.run()
+
+
+def _await(future: Any, progress: Progress) -> Result:
+    """Wakes now and then, so that the caller can cancel."""
+    while True:
+        try:
+            return future.result(timeout=POLL_SECONDS)
+        except TimeoutError:
+            if future.status == "error":
+                raise
+            progress("Waiting for the cluster", 0)
