@@ -20,8 +20,9 @@ def mesh_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def read_mesh(path: Path, memo: Memo | None = None) -> Mesh:
+def read_mesh(path: Path | str, memo: Memo | None = None) -> Mesh:
     """Read any mesh file. Files read with one `memo` share the work, and the arrays, of the parts they repeat."""
+    path = Path(path)
     with reading(path, MAX_DATASET_FILE_BYTES if path.suffix.lower() == ".npz" else MAX_MESH_FILE_BYTES):
         mesh = _FORMATS[mesh_suffix(path)].read(path, memo or Memo())
     return mesh if mesh.name != Mesh.name else replace(mesh, name=str(path))
@@ -32,8 +33,9 @@ def check_mesh_output(path: Path, mesh: Mesh) -> None:
         raise InputError(f"{path}: a {suffix} file holds one shape, not {len(mesh.poses):,}; use .npz")
 
 
-def write_mesh(path: Path, mesh: Mesh) -> None:
+def write_mesh(path: Path | str, mesh: Mesh) -> None:
     """Write all that the suffix's format can hold."""
+    path = Path(path)
     check_mesh_output(path, mesh)
     if (suffix := mesh_suffix(path)) != ".npz":
         mesh = mesh.moved(mesh.poses[0])
