@@ -41,7 +41,7 @@ class Separation:
         shared = corners[:, 1, :, None] == corners[:, 0, None]
 
         def place(values: Array) -> Tensor:
-            return torch.as_tensor(values).to(sources)
+            return torch.from_numpy(values).to(sources)
 
         self._slack = place(heights[:, 1, :, None] - heights[:, 0, None] - CLEARANCE * side)
         self._weights = place(STIFFNESS * STIFFENING**times / side**2 * ~shared)

@@ -74,14 +74,12 @@ class FoldedFit:
     def linearise(self, point: Tensor) -> Jacobian:
         rows, tangents = self.model.core_jacobians(self._features(point))
         tangents = self._in_frame(tangents).double()
-        metric = tangents @ tangents.mT
-        metric.diagonal(dim1=1, dim2=2).mul_(1 + 1e-9).add_(1e-100)
-        return Jacobian.of(torch.linalg.cholesky_ex(metric)[0].mT.float() @ rows, self.basis, self.gram)
+        return Jacobian.of(_metric_root(tangents @ tangents.mT).mT @ rows, self.basis, self.gram)
 
     def held_at(self, point: Tensor) -> Self:
         outputs = self.model.decoder(self.model.encoder(self._features(point)))
-        zeros = {name: torch.zeros_like(getattr(self, name)) for name in ("target_residuals", "out_of_reach")}
-        return replace(self, target_outputs=outputs, **zeros)
+        residuals, beyond = torch.zeros_like(self.target_residuals), torch.zeros_like(self.out_of_reach)
+        return replace(self, target_outputs=outputs, target_residuals=residuals, out_of_reach=beyond)
 
     def take(self, indices: Tensor) -> Self:
         names = ("source_features", "target_outputs", "target_residuals", "out_of_reach")
@@ -96,7 +94,7 @@ class FoldedFit:
 
 
 class _Probes:
-    """Directions (r, R) that span what the residual can do. The first pair finds them, and all pairs use them."""
+    """Random directions (r, R) in the residual, as many as its rank. The first pair finds out how many that is."""
 
     def __init__(self) -> None:
         self.directions: Tensor | None = None
@@ -107,7 +105,7 @@ class _Probes:
 class AutogradFit:
     """Any differentiable victim. Its Jacobian has the rank of its bottleneck, so a few gradients give all of it."""
 
-    steps_per_jacobian: ClassVar[int] = 12
+    steps_per_jacobian: ClassVar[int] = 16
     goal: Goal
     space: Space
     probes: _Probes
@@ -119,12 +117,13 @@ class AutogradFit:
         return residual.square().sum(1), gradient
 
     def linearise(self, point: Tensor) -> Jacobian:
-        shapes = self._shapes(point)
-        with self.probes.lock:
-            if self.probes.directions is None:
-                self.probes.directions = self._find_probes(shapes[0], self.references[0])
-        rows = [self._rows(*pair, self.probes.directions) for pair in zip(shapes, self.references, strict=True)]
-        return Jacobian.of(torch.stack(rows))
+        """Gradients along the probes give the Jacobian's row space, and a step along each row its size there."""
+        rows = []
+        for shape, reference in zip(self._shapes(point), self.references, strict=True):
+            directions = self._row_space(shape, reference)
+            answers = self._answers(shape, reference, directions).double()
+            rows.append(_metric_root(answers @ answers.T).T @ directions)
+        return Jacobian.of(torch.nn.utils.rnn.pad_sequence(rows, batch_first=True))
 
     def held_at(self, point: Tensor) -> Self:
         return replace(self, references=self.goal.hold(self._shapes(point), self.references))
@@ -141,34 +140,60 @@ class AutogradFit:
 
     def _backward(self, shapes: Tensor, references: Tensor, probes: Tensor | None) -> tuple[Tensor, Tensor]:
         """The residuals, and the gradient of each along its probe, or along itself."""
-        size = batch_size(shapes.device, BYTES_PER_VERTEX * shapes.shape[1], 2**29)
+        size = _shapes_at_once(shapes)
         residuals, gradients = [], []
         for start in range(0, len(shapes), size):
             part = slice(start, start + size)
             with torch.enable_grad():
                 inputs = shapes[part].detach().requires_grad_()
                 residual = self.goal.residual(inputs, references[part])
-                gradients += torch.autograd.grad(residual, inputs, residual if probes is None else probes[part])
+                gradients.append(torch.autograd.grad(residual, inputs, residual if probes is None else probes[part])[0])
             residuals.append(residual.detach())
         return torch.cat(residuals), self.space.pull(to_planes(torch.cat(gradients)))
 
-    def _find_probes(self, shape: Tensor, reference: Tensor) -> Tensor:
-        """Sketch the Jacobian's rows until they run out, and see how the residual answers to a step along each."""
-        centre = self.goal.residual(shape[None], reference[None])
-        width = centre.shape[1]
-        if width <= SKETCH_SIZES[-1]:
-            return torch.eye(width, device=shape.device)
-        random = torch.as_tensor(np.random.default_rng(0).standard_normal((SKETCH_SIZES[-1], width))).to(centre)
-        rows = centre.new_empty(0, self.space.size)
+    def _row_space(self, shape: Tensor, reference: Tensor) -> Tensor:
+        """Orthonormal rows (r, N), of which those that the victim ignores are zero."""
+        with self.probes.lock:
+            if self.probes.directions is None:
+                self.probes.directions, rows = self._find_probes(shape, reference)
+                return rows
+        return _orthonormal(self._rows(shape, reference, self.probes.directions))
+
+    def _answers(self, shape: Tensor, reference: Tensor, directions: Tensor) -> Tensor:
+        """How the residual changes along each direction, by finite differences: (r, R)."""
+        shifts = from_planes(self.space.expand(directions))
+        steps = (FINITE_STEP * rms_radius(shape) / rms_distance(shifts, 0 * shifts)).nan_to_num(posinf=1)[:, None]
+        shapes = torch.cat([shape[None], shape + steps[..., None] * shifts])
+        parts = shapes.split(_shapes_at_once(shapes))
+        residuals = torch.cat(
+            [self.goal.residual(part, reference.expand(len(part), *reference.shape)) for part in parts]
+        )
+        return (residuals[1:] - residuals[0]) / steps
+
+    def _find_probes(self, shape: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
+        """Try more and more random probes until the rows run out. Returns as many probes as suffice, and the rows."""
+        width = self.goal.residual(shape[None], reference[None]).shape[1]
+        random = torch.from_numpy(np.random.default_rng(0).standard_normal((SKETCH_SIZES[-1], width))).to(shape)
+        rows = shape.new_empty(0, self.space.size)
         for size in SKETCH_SIZES:
             rows = torch.cat([rows, self._rows(shape, reference, random[len(rows) : size])])
-            rotated = Jacobian.of(rows[None]).rows[0]
-            strong = rotated.any(1)
-            if strong.sum() < size:
+            directions = _orthonormal(rows)
+            if (rank := int(directions.any(1).sum())) < size:
                 break
-        if not strong.any():
-            return random[:1] / random[0].norm()
-        steps = from_planes(self.space.expand(rotated[strong]))
-        steps *= (FINITE_STEP * rms_radius(shape) / rms_distance(steps, 0 * steps))[:, None, None]
-        answers = self.goal.residual(shape + steps, reference.expand(len(steps), *reference.shape)) - centre
-        return torch.linalg.qr(answers.flip(0).T)[0].T.contiguous()
+        # One to spare, for a unit that is saturated here and not elsewhere.
+        return random[: min(rank + 1, width)], directions[-max(rank, 1) :]
+
+
+def _shapes_at_once(shapes: Tensor) -> int:
+    return batch_size(shapes.device, BYTES_PER_VERTEX * shapes.shape[1], 2**29)
+
+
+def _orthonormal(rows: Tensor) -> Tensor:
+    jacobian = Jacobian.of(rows[None])
+    return (jacobian.rows[0] / jacobian.gains[0, :, None].sqrt()).float()
+
+
+def _metric_root(metric: Tensor) -> Tensor:
+    """The Cholesky factor, in float32, of Gram matrices that may be singular."""
+    metric.diagonal(dim1=-2, dim2=-1).mul_(1 + 1e-9).add_(1e-100)
+    return torch.linalg.cholesky_ex(metric)[0].float()

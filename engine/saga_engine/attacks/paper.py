@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from saga_engine.attacks.attack import Observer, Outcome, cost_in, reporter, shift_of
-from saga_engine.attacks.fits import make_fitter
+from saga_engine.attacks.fits import FoldedFit, make_fitter
 from saga_engine.attacks.spaces import Space, SpectralSpace, VertexSpace
 from saga_engine.attacks.terms import Bending, EdgeChange, SmoothTerm, Springs
 from saga_engine.geometry.cleaning import CleanMesh
@@ -26,9 +26,10 @@ from saga_engine.solvers.penalised import Penalised
 FIT_WEIGHT = 2 / 3
 SURPRISE, WALK_STEPS = 0.1, 12
 # A walk of more steps than this has met a nonlinear victim, whose loss may have several minima.
-STRAIGHT_WALK = 4
-ROUNDS = (5, 3, 3, 4, 5, 8, 12, 20, 30, 40, 60, 60, 60)
-TOLERANCE = 1e-3
+STRAIGHT_WALK, DOUBT = 4, 0.3
+ROUNDS = (4, 3, 3, 6, 8, 8, 8, 8, 16, 16, 32, 32, 64, 64, 64)
+# Shares of the loss: what the next step must promise, and what a step must have gained, for a pair to go on.
+TOLERANCE, SLOW_GAIN, COSTLY_SLOW_GAIN = 1e-3, 1e-4, 5e-3
 # Keeps the solver's coordinates bounded in directions that the chosen regularisers leave free.
 FREE_MODE_WEIGHT = 1e-3
 
@@ -58,7 +59,7 @@ def regularisers(settings: PaperSettings, surface: Surface, rest: Tensor) -> lis
     if settings.edge_weight:
         edges = EdgeChange(surface, rest)
         # Half the mean over the three sides of every face.
-        edges.weights = torch.as_tensor(surface.edge_uses[:, None]).to(rest) * (settings.edge_weight / (3 * faces))
+        edges.weights = torch.from_numpy(surface.edge_uses[:, None]).to(rest) * (settings.edge_weight / (3 * faces))
         terms.append(edges)
     if settings.area_weight:
         detail = triangles.inverse_areas
@@ -97,10 +98,14 @@ class PaperAttack:
         origin = sources.new_zeros(len(sources), self._space.size)
         gap, weight = fit.evaluate(origin)[0].sqrt(), origin.new_full((len(sources),), FIT_WEIGHT, dtype=torch.float64)
         at_target = self._space.locate(to_planes(targets).sub_(rest))
-        walk = walk_back(fit, at_target, lambda active, *_: weight[active], SURPRISE * gap, WALK_STEPS)
-        point, value = self._descend(fit, rest, walk.point, observe)
-        # Where much error is left, a minimum nearer the source may be the lower one.
-        doubtful = ((walk.steps > STRAIGHT_WALK) & (fit.evaluate(point)[0].sqrt() > gap / 5)).nonzero()[:, 0]
+        start, nonlinear = at_target, torch.ones_like(gap, dtype=torch.bool)
+        if isinstance(fit, FoldedFit):
+            walk = walk_back(fit, at_target, lambda active, *_: weight[active], SURPRISE * gap, WALK_STEPS)
+            start, nonlinear = walk.point, walk.steps > STRAIGHT_WALK
+        point, value = self._descend(fit, rest, start, observe)
+        # Where much of the way is left, a minimum nearer the source may be the lower one.
+        error, own = (fit.evaluate(one)[0].sqrt() for one in (point, at_target))
+        doubtful = (nonlinear & (error - own > DOUBT * (gap - own))).nonzero()[:, 0]
         if len(doubtful):
             other, other_value = self._descend(fit.take(doubtful), rest[..., doubtful], origin[doubtful], observe)
             lower = other_value < value[doubtful]
@@ -112,13 +117,15 @@ class PaperAttack:
         solver, active = Lbfgs(start), torch.arange(len(start), device=start.device)
         result, values = start.clone(), start.new_zeros(len(start), dtype=torch.float64)
         objective = self._objective(fit, rest)
+        # A rough victim is never quite solved, and through autograd its last few percent are not worth their cost.
+        patience = SLOW_GAIN if isinstance(fit, FoldedFit) or self._settings.normal_weight else COSTLY_SLOW_GAIN
         for done, steps in enumerate(ROUNDS):
             before = solver.value
             solver.run(objective, steps, reporter(observe, self._space, 1 - 0.5 ** (done + 1)))
             result[active], values[active] = solver.point, solver.value
-            # Early on the solver's own forecast is trusted. A pair that needs long must also have stopped gaining.
-            gain = solver.expected_gain if done < 2 else solver.expected_gain.maximum((before - solver.value) / steps)
-            unfinished = (gain > TOLERANCE / (1 + done) * solver.value).nonzero()[:, 0]
+            # Early on the solver's own forecast is trusted. A pair that needs long must have stopped gaining.
+            gain = solver.expected_gain * (1 + done) if done < 3 else (before - solver.value) / steps
+            unfinished = (gain > (TOLERANCE if done < 3 else patience) * solver.value).nonzero()[:, 0]
             if not len(unfinished):
                 break
             if len(unfinished) < len(active):

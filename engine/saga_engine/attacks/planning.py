@@ -86,7 +86,9 @@ def _shapes_to_mix(victim: Victim, anchor: Tensor, sources: Tensor) -> Tensor:
     if victim.samples is None:
         others = sources[1:][:: max(1, len(sources) // MIXED_SHAPES)]
     else:
-        others = torch.stack([torch.as_tensor(victim.shapes_of(name)[0]) for name in victim.class_names[:MIXED_SHAPES]])
+        others = torch.stack(
+            [torch.from_numpy(victim.shapes_of(name)[0]) for name in victim.class_names[:MIXED_SHAPES]]
+        )
     return torch.cat([anchor[None], others[: MIXED_SHAPES - 1].to(anchor)])
 
 

@@ -23,18 +23,19 @@ KNEE = 0.5
 UNSEEN, PROGRESS = 0.02, 0.85
 FOLD_COSINE, FOLD_STIFFENING = 0.3, 8.0
 LEASH_WEIGHT, LEASH_SHARE = 1e5, 0.85
-# A pair is given up when this share of its faces stays folded, or it stays this far past a limit.
-HOPELESS_FOLDS, HOPELESS_LIMIT = 0.01, 1.2
+# A pair is given up with this share of its faces folded (less in each round), or this far past a limit.
+HOPELESS_FOLDS, HOPELESS_LIMIT = 0.05, 1.2
 
 
 @dataclass(frozen=True)
 class Draft:
-    """Where to start, the fit that keeps the victim fooled with its `weight`, and the error that is `allowed`."""
+    """Where to start, the fit that keeps the victim fooled with its `weight`, and the error to `aim` for."""
 
     point: Tensor
     pull: Fit
     weight: Tensor
-    allowed: Tensor
+    aim: Tensor
+    tolerance: Tensor
 
 
 class Polishing:
@@ -51,7 +52,7 @@ class Polishing:
 
     def run(self, fit: Fit, draft: Draft, observe: Observer, earlier: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         """The shapes, whether each is valid, and its error. `earlier` shifts, if given, save the first round."""
-        allowed, weight, count = draft.allowed, draft.weight.clone(), len(draft.point)
+        allowed, weight, count = draft.aim + draft.tolerance, draft.weight.clone(), len(draft.point)
         knee = (KNEE * draft.point.norm(dim=1)).clamp_min(1e-6)
         solver = Lbfgs(draft.point if earlier is None else self._resumed(earlier, draft))
 
@@ -69,16 +70,18 @@ class Polishing:
             kept = found.valid & (close | (error < best_error[active]))
             best[active[kept]], best_error[active[kept]] = shapes[kept], error[kept]
 
-            weight[active] *= torch.where(close, 1, 4)
+            miss = (error - draft.aim[active]) / draft.tolerance[active]
+            weight[active] *= torch.where(miss > 0.1, 2.5, torch.where(miss < -1.5, 0.3, 1))
             self._face_weights[:, active] *= torch.where(found.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
             for index, pairs in zip(active.tolist(), found.new_crossings, strict=True):
                 self._contacts[index].add(pairs)
             improving = found.distortion < PROGRESS * last[active]
             last[active] = found.distortion
             finished = kept & close & ~(improving & (found.distortion > self._unseen[active]))
-            hopeless = (found.cosines < 0).float().mean(0) > HOPELESS_FOLDS
-            hopeless |= found.limit_use > torch.where(improving & (done < 3), HOPELESS_LIMIT, 1)
-            going = (~(finished | hopeless) | (done == 0)).nonzero()[:, 0]
+            over = (found.cosines < 0).float().mean(0) > HOPELESS_FOLDS / (1 + done) ** 2
+            if done:
+                over |= finished | (found.limit_use > torch.where(improving & (done < 3), HOPELESS_LIMIT, 1))
+            going = (~over).nonzero()[:, 0]
             if not len(going):
                 break
             solver, active = solver.take(going), active[going]

@@ -55,6 +55,7 @@ class SpectralSpace:
         return pulled if self._inverse is None else pulled @ self._inverse.T
 
     def locate(self, shift: Tensor) -> Tensor:
+        assert self._lower is not None
         coefficients = torch.cholesky_solve(self._correlate(shift).flatten(0, 1).T, self._gram)
         return coefficients.T.reshape(-1, self.size) @ self._lower
 

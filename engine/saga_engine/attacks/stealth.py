@@ -26,7 +26,7 @@ from saga_engine.solvers.jacobian import Fit, Jacobian
 SLACKS, MAX_PRICE = (0.003, 0.01, 0.02, 0.04, 0.08), 2.0
 # The share of the way that polishing may give up.
 TOLERANCE = 0.01
-SURPRISE, WALK_STEPS = 0.1, 24
+SURPRISE, WALK_STEPS, UNSETTLED_STIFFNESS = 0.1, 24, 0.25
 # Where the surface or a limit does not allow the whole way, the share is bisected down to RESOLUTION.
 ATTEMPTS, RESOLUTION = 7, 0.04
 
@@ -89,16 +89,19 @@ class StealthAttack:
         space = self.setup.space
         if self.settings.mode != "untargeted":
             return space.locate(to_planes(targets - sources))
-        noise = torch.as_tensor(np.random.default_rng(0).standard_normal((1, space.size))).to(sources)
+        noise = torch.from_numpy(np.random.default_rng(0).standard_normal((1, space.size))).to(sources)
         return noise * (1e-2 * rms_radius(sources) / shift_of(space, noise).norm(dim=2).mean())[:, None]
 
 
 def _draft(fit: Fit, fitting: Tensor, gap: Tensor, way: Tensor, share: Tensor) -> Draft:
     """The shortest point whose error is a `share` of the `way` below the source's, `gap`."""
-    aims = (gap - share * way * (1 - gap.new_tensor(SLACKS))[:, None]).square()
+    slacks = gap.new_tensor(SLACKS)[:, None] * share * way
+    aims = (gap - share * way + slacks).square()
 
     def weight(active: Tensor, jacobian: Jacobian, fixed: Tensor, at_origin: Tensor) -> Tensor:
-        wanted = (aims[:, active] - fixed).maximum(0.02 * aims[:, active].maximum(fixed))
+        wanted = (aims[:, active] - fixed).maximum(
+            slacks[:, active].square().maximum(0.02 * aims[:, active].maximum(fixed))
+        )
         weights = jacobian.weight_for(at_origin, wanted)
         lengths = (at_origin * jacobian.gains.sqrt() / (1 / weights[..., None] + jacobian.gains)).norm(dim=-1)
         return (weights * (lengths <= MAX_PRICE * lengths[-1])).amax(0)
@@ -106,10 +109,12 @@ def _draft(fit: Fit, fitting: Tensor, gap: Tensor, way: Tensor, share: Tensor) -
     walk = walk_back(fit, fitting, weight, SURPRISE * gap, WALK_STEPS)
     error = fit.evaluate(walk.point)[0].sqrt()
     if (share == 1).all():
-        # A saturating victim can keep the walk from arriving. Polishing then goes on towards the target.
-        return Draft(walk.point, fit, walk.weight, error.minimum(aims[2].sqrt()) + TOLERANCE * way)
+        # A very nonlinear victim keeps the walk from settling. Polishing then goes on towards the target.
+        settled = walk.steps < WALK_STEPS
+        aim, stiffness = torch.where(settled, error, aims[0].sqrt()), torch.where(settled, 1, UNSETTLED_STIFFNESS)
+        return Draft(walk.point, fit, stiffness * walk.weight, aim, TOLERANCE * way)
     # Part of the way is no minimum of the error, so the victim's output is held where the walk left it.
     held = fit.held_at(walk.point)
     jacobian = held.linearise(walk.point)
     force = (jacobian.apply(walk.point) / jacobian.gains).norm(dim=1).clamp_min(1e-30)
-    return Draft(walk.point, held, force / (TOLERANCE * way), error + TOLERANCE * way)
+    return Draft(walk.point, held, force / (TOLERANCE * way), error, TOLERANCE * way)

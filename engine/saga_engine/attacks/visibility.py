@@ -37,7 +37,7 @@ class Visibility:
         weights = np.full(len(anchor), SHIFT_WEIGHT)
         if mask is not None:
             np.maximum.at(weights, mesh.owner, PROTECTION_WEIGHT * (mask / (1 - mask).clip(0.01)) ** 2)
-        self._shift_weights = torch.as_tensor(weights[:, None]).to(anchor)
+        self._shift_weights = torch.from_numpy(weights[:, None]).to(anchor)
 
     def terms(self, sources: Tensor, knee: Tensor, face_weights: Tensor | float = 1.0) -> list[SmoothTerm]:
         """For sources (P, n, 3). The `knee` (P,) is a change of curvature times the root of the area."""
@@ -63,7 +63,7 @@ class Visibility:
         """The quadratic model of the cost on the anchor."""
         exact = self._anchor.double()
         stiffness, mass = cotangent_laplacian(exact, self._surface)
-        weights = torch.as_tensor(np.divide(SMOOTHING, mass, out=np.zeros_like(mass), where=mass > 0))[:, None]
+        weights = torch.from_numpy(np.divide(SMOOTHING, mass, out=np.zeros_like(mass), where=mass > 0))[:, None]
         terms = [*self.terms(exact[None], exact.new_ones(1)), Springs(weights, SparseMap(stiffness))]
         return [rows for term in terms for rows in term.rows()]
 

@@ -14,7 +14,7 @@ LEARNING_RATE = 1e-5
 def mixed_basis(shapes: Tensor, mesh: CleanMesh, count: int) -> Tensor:
     """Mix the eigenbases of `shapes` (P, n, 3) so that the mixture represents those shapes best: (n, count)."""
     first = eigenbasis(shapes[0], mesh, count)
-    mass = torch.as_tensor(cotangent_laplacian(shapes[0], mesh.surface)[1]).to(first)
+    mass = torch.from_numpy(cotangent_laplacian(shapes[0], mesh.surface)[1]).to(first)
     bases = torch.stack([first, *(_aligned(eigenbasis(shape, mesh, count), first, mass) for shape in shapes[1:])])
     weights = first.new_zeros(len(shapes))
     weights[0] = 1

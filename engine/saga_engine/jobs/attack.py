@@ -19,7 +19,7 @@ from saga_engine.files.masks import read_mask
 from saga_engine.files.meshes import read_mesh
 from saga_engine.geometry.mesh import Mesh
 from saga_engine.jobs.caller import Caller, Summary
-from saga_engine.jobs.inputs import fit_to_victim, load_victim
+from saga_engine.jobs.inputs import carry_mask, fit_to_victim, load_victim
 from saga_engine.jobs.one_pair import write_one_pair
 from saga_engine.jobs.pairing import make_pairs, settings_of
 from saga_engine.jobs.requests.attack import AttackRequest
@@ -28,16 +28,17 @@ from saga_engine.models.pointnet import PointNet
 
 def run(request: AttackRequest, caller: Caller) -> Summary:
     _check_inputs_stay(request)
-    return attack_meshes(request, read_mesh(request.source), request.target and read_mesh(request.target), caller)
+    source = read_mesh(request.source)
+    return attack_meshes(request, source, None if request.target is None else read_mesh(request.target), caller)
 
 
 def attack_meshes(request: AttackRequest, source: Mesh, target: Mesh | None, caller: Caller) -> Summary:
     started, settings, device = time.perf_counter(), settings_of(request), choose_device(request.device)
     check_output_folder(request.out, results.RESULT_FILES, request.overwrite)
     victim = load_victim(request.victim, device)
-    classifier = request.classifier and read_classifier(request.classifier, device)
-    source = fit_to_victim(source, victim)
-    mask = None if request.mask is None else read_mask(request.mask, source.vertex_count)
+    classifier = None if request.classifier is None else read_classifier(request.classifier, device)
+    given, source = source, fit_to_victim(source, victim)
+    mask = None if request.mask is None else carry_mask(read_mask(request.mask, given.vertex_count), given, source)
     start = None if request.warm_start is None else results.read_shift(request.warm_start, source.vertex_count)
     pairs = make_pairs(request, victim, source, target, request.target_class, mask, start)
     result = attack_pairs(settings, victim, pairs, device, caller.progress, request.evolution)

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from saga_engine import assets
+from saga_engine.arrays import Array
 from saga_engine.cache import Recent
 from saga_engine.errors import InputError
 from saga_engine.files.checkpoints import is_exported, read_autoencoder, read_exported
@@ -71,6 +72,13 @@ def fit_to_victim(mesh: Mesh, victim: Victim) -> Mesh:
     mesh = conform(mesh, victim.template)
     check_same_units(mesh, victim.template)
     return mesh
+
+
+def carry_mask(mask: Array, given: Mesh, fitted: Mesh) -> Array:
+    """A mask over the vertices as the user has them, in the order that `fit_to_victim` gave them."""
+    carried = np.zeros(fitted.vertex_count)
+    np.maximum.at(carried, fitted.corners, mask[given.corners])
+    return carried
 
 
 def check_same_units(mesh: Mesh, reference: Mesh) -> None:

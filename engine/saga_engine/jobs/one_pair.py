@@ -41,7 +41,7 @@ def write_one_pair(
     own = reconstruct(np.stack(list(clean.values())))
     details = clean | {"source_reconstruction": own[0], "target_reconstruction": own[1]}
     maps, ranges = _maps(clean | changed, result)
-    write_arrays(folder / "details.npz", details | maps)
+    write_arrays(folder / "details.npz", details | maps | {"corners": source.corners})
     if result.evolution is not None:
         steps = {"adversarial": result.evolution, "reconstruction": reconstruct(result.evolution)}
         write_arrays(folder / "evolution.npz", steps)

@@ -19,6 +19,7 @@ LATENT_SIZE = 8
 LEVELS, SAMPLING_FACTOR, MIN_LEVEL_SIZE = 4, 4, 8
 ENCODER_WIDTHS = (3, 16, 16, 16, 32)
 DECODER_WIDTHS = (32, 32, 16, 16, 16, 3)
+INITIAL_GAIN = 2.0
 # Vertices that hardly move in the data would otherwise be magnified without bound.
 MIN_SPREAD = 0.1
 
@@ -106,6 +107,6 @@ def initial_state(shapes: Tensor, template: Array, faces: Array, generator: torc
         sizes |= {f"{half}{index}": (ORDER, *pair) for index, pair in enumerate(pairwise(widths))}
     for name, size in sizes.items():
         weight = torch.randn(size, generator=generator, device="cpu")
-        state[f"weights.{name}"] = weight / weight[..., 0].numel() ** 0.5
+        state[f"weights.{name}"] = weight * (INITIAL_GAIN / weight[..., 0].numel()) ** 0.5
         state[f"weights.{name}_bias"] = weight.new_zeros(size[-1])
     return state

@@ -28,7 +28,7 @@ def _fault(network: Callable[[Tensor], Tensor], shape: Tensor) -> str | None:
             return "its output is not finite"
         if (output[0] - output[1]).norm() > REPEAT_TOLERANCE * output[0].norm():
             return "its output is random, and so are its gradients; use a variational model's mean, and no dropout"
-        probe = torch.as_tensor(np.random.default_rng(0).standard_normal(output.shape[1])).to(output)
+        probe = torch.from_numpy(np.random.default_rng(0).standard_normal(output.shape[1])).to(output)
         try:
             gradient = torch.autograd.grad((output @ probe).sum(), twice)[0]
         except RuntimeError:

@@ -30,7 +30,7 @@ class _Pooled(nn.Module):
             *(nn.Sequential(nn.Conv1d(a, b, 1), nn.BatchNorm1d(b), nn.ReLU()) for a, b in pairwise(point_widths))
         )
         hidden = (nn.Sequential(nn.Linear(a, b), nn.ReLU()) for a, b in pairwise(pooled_widths[:-1]))
-        self.fc_layers = nn.Sequential(*hidden, nn.Linear(*pooled_widths[-2:]))
+        self.fc_layers = nn.Sequential(*hidden, nn.Linear(pooled_widths[-2], pooled_widths[-1]))
 
     def forward(self, points: Tensor) -> Tensor:
         return self.fc_layers(self.conv_layers(points).amax(2))

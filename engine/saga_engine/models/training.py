@@ -93,7 +93,7 @@ def augmented(shapes: Tensor, basis: Tensor, copies: int, seed: int) -> Tensor:
     amounts = np.random.default_rng(seed).standard_normal((copies + 1, len(shapes), smooth.shape[1], 3))
     amounts[0] = 0
     gain = AUGMENT_SHARE * rms_radius(shapes[0]) / (3 * smooth.square().sum(1).mean()).sqrt()
-    return (smooth @ (gain * torch.as_tensor(amounts).to(shapes))).add_(shapes).flatten(0, 1)
+    return (smooth @ (gain * torch.from_numpy(amounts).to(shapes))).add_(shapes).flatten(0, 1)
 
 
 def _step(schedule: Schedule, rng: np.random.Generator, count: int, done: float, device: torch.device) -> None:

@@ -38,9 +38,9 @@ def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor, max_s
         residual = jacobian.residual(gradient)
         fixed, at_origin = (error - residual.square().sum(1)).clamp_min(0), residual - jacobian.apply(point)
         weight = rule(active, jacobian, fixed, at_origin)
-        left = at_origin / (1 + weight[:, None] * jacobian.gains)
-        move = -jacobian.transposed(weight[:, None] * left).add_(point).mul_(stride[:, None])
-        forecast = (fixed + residual.lerp(left, stride[:, None].double()).square().sum(1)).sqrt()
+        remains = at_origin / (1 + weight[:, None] * jacobian.gains)
+        move = -jacobian.transposed(weight[:, None] * remains).add_(point).mul_(stride[:, None])
+        forecast = (fixed + residual.lerp(remains, stride[:, None].double()).square().sum(1)).sqrt()
         moved_error, moved_gradient = fit.evaluate(point + move)
         excess = (moved_error.sqrt() - forecast) / surprise[active]
         taken = (excess < 1) | (moved_error < error)

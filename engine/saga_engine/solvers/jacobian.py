@@ -1,6 +1,6 @@
 """The low-rank derivative of a residual, and the Gauss-Newton algebra on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol, Self
 
 import torch
@@ -26,6 +26,9 @@ class Jacobian:
         floor = (RANK_TOLERANCE * gains[:, -1:]).clamp_min(1e-100)
         # Rotating in float64 keeps the rounding of the strong rows out of the weak ones.
         return cls(((rotation * (gains > floor)[:, None]).mT @ exact).to(rows.dtype), basis, gains.maximum(floor))
+
+    def take(self, indices: Tensor) -> Self:
+        return replace(self, rows=self.rows[indices], gains=self.gains[indices])
 
     def apply(self, vectors: Tensor) -> Tensor:
         """J v: (P, N) -> (P, r), in float64."""

@@ -8,6 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from saga_engine.solvers.jacobian import Jacobian
 from saga_engine.solvers.penalised import Penalised, Preconditioner
 
 HISTORY = 8
@@ -25,15 +26,18 @@ class Lbfgs:
         self.value = self.expected_gain = point.new_full((len(point),), torch.inf)
         self._gradient = torch.zeros_like(point)
         self._length = self._scale = point.new_ones(len(point))
+        self._jacobian: Jacobian | None = None
+        self._steps = 0
         self._history: deque[tuple[Tensor, Tensor, Tensor]] = deque(maxlen=HISTORY)
 
     def run(self, objective: Penalised, steps: int, after_step: Callable[[Tensor], None]) -> None:
         """Take `steps` steps. The objective may differ a little from the last run's; the history is kept."""
         self.value, self._gradient = objective(self.point)
-        for step in range(steps):
-            if step % objective.fit.steps_per_jacobian == 0:
-                precondition = objective.preconditioner(self.point)
-            self._step(objective, precondition)
+        for _ in range(steps):
+            if self._jacobian is None or self._steps % objective.fit.steps_per_jacobian == 0:
+                self._jacobian = objective.fit.linearise(self.point)
+            self._steps += 1
+            self._step(objective, objective.preconditioner(self._jacobian))
             after_step(self.point)
 
     def take(self, indices: Tensor) -> Self:
@@ -41,6 +45,7 @@ class Lbfgs:
         part = copy.copy(self)
         for name in ("point", "value", "expected_gain", "_gradient", "_length", "_scale"):
             setattr(part, name, getattr(self, name)[indices])
+        part._jacobian = self._jacobian and self._jacobian.take(indices)
         part._history = deque(((s[indices], y[indices], r[indices]) for s, y, r in self._history), maxlen=HISTORY)
         return part
 

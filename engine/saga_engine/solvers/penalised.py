@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from saga_engine.solvers.jacobian import Fit
+from saga_engine.solvers.jacobian import Fit, Jacobian
 
 Cost = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Points (P, N) to values (P,) and gradients (P, N)."""
@@ -27,7 +27,6 @@ class Penalised:
         error, error_gradient = self.fit.evaluate(point)
         return value + self.weight / 2 * error, gradient.addcmul_(error_gradient, self.weight[:, None].to(point.dtype))
 
-    def preconditioner(self, point: Tensor) -> Preconditioner:
-        """The Gauss-Newton inverse Hessian at `point`."""
-        jacobian = self.fit.linearise(point)
+    def preconditioner(self, jacobian: Jacobian) -> Preconditioner:
+        """The Gauss-Newton inverse Hessian."""
         return lambda vectors, scale: jacobian.damped_inverse(vectors, self.weight * scale).mul_(scale[:, None])
