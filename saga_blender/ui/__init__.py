@@ -7,6 +7,7 @@ import bpy
 from ..engine.runner import clear_scratch
 from . import (
     attack_operators,
+    audit,
     live,
     meshadv,
     panels,
@@ -39,6 +40,7 @@ CLASSES: list[Any] = [
     panels.ResultPanel,
     panels.OptionsPanel,
     panels.TrainPanel,
+    *audit.CLASSES,
     *meshadv.CLASSES,
     panels.EnginePanel,
 ]
@@ -58,6 +60,7 @@ def register() -> None:
         bpy.utils.register_class(cls)
     bpy.types.Scene.saga = bpy.props.PointerProperty(type=settings.Settings)
     bpy.types.Scene.saga_meshadv = bpy.props.PointerProperty(type=meshadv.MeshAdvSettings)
+    bpy.types.Scene.saga_audit = bpy.props.PointerProperty(type=audit.AuditSettings)
     bpy.app.handlers.load_pre.append(_leave_file)
 
 
@@ -66,6 +69,6 @@ def unregister() -> None:
     preferences.forget_engine()
     clear_scratch()
     bpy.app.handlers.load_pre.remove(_leave_file)
-    del bpy.types.Scene.saga, bpy.types.Scene.saga_meshadv
+    del bpy.types.Scene.saga, bpy.types.Scene.saga_meshadv, bpy.types.Scene.saga_audit
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
