@@ -46,12 +46,23 @@ def test_bad_input_is_one_line_and_exit_code_two(saga, blob_files, tmp_path):
     assert source.name in done.stderr and list(tmp_path.iterdir()) == [source]
 
 
-def test_the_tutorial_runs(saga, tmp_path):
+def run_page(name, folder):
+    """Run a page's shell commands and Python examples."""
+    for kind, code in re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.DOTALL):
+        for program, *arguments in map(shlex.split, code.splitlines()) if kind == "sh" else [("python", "-c", code)]:
+            start = [sys.executable, *{"saga": ["-m", "saga_engine"], "python": []}[program]]
+            subprocess.run([*start, *arguments], cwd=folder, check=True)
+
+
+def test_the_examples_of_the_command_line_page_run(tmp_path):
+    run_page("cli.md", tmp_path)
+    assert json.loads((tmp_path / "result" / "result.json").read_text())["reached_count"] == 1
+    assert read_mesh(tmp_path / "adversarial.obj").vertex_count == 4200
+
+
+def test_the_tutorial_runs(tmp_path):
     shutil.copy(ROOT / "examples" / "my_autoencoder.py", tmp_path)
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text("utf-8"), re.DOTALL)
-    for program, *arguments in map(shlex.split, "".join(blocks).splitlines()):
-        start = [sys.executable, *{"saga": ["-m", "saga_engine"], "python": []}[program]]
-        subprocess.run([*start, *arguments], cwd=tmp_path, check=True)
+    run_page("tutorial.md", tmp_path)
     for folder in ("result", "other-result"):
         assert json.loads((tmp_path / folder / "result.json").read_text())["reached_count"] == 1
     source, result = (read_mesh(tmp_path / name) for name in ("meshes/first/0.obj", "result/adversarial.obj"))

@@ -15,7 +15,7 @@ from saga_engine.geometry.triangles import Triangles
 from saga_engine.linalg.sparse_map import SparseMap
 
 # Relative to the squared change of curvature, summed by area.
-NORMAL_WEIGHT = 30.0
+NORMAL_WEIGHT = 50.0
 STRAIN_WEIGHT = 10.0
 SHIFT_WEIGHT = 10.0
 PROTECTION_WEIGHT = 3e4

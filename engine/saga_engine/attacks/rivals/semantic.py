@@ -108,4 +108,4 @@ def _modes(shapes: Tensor, mesh: CleanMesh) -> tuple[Tensor, Tensor]:
         values, vectors = eigsh(stiffness[used][:, used], count, sp.diags(mass[used]), -1 / mass.sum(), v0=start)
         found[used] = vectors[:, values.argsort()[parts:]]
         areas.append(mass.sum())
-    return torch.as_tensor(modes).to(shapes), shapes.new_tensor(areas)
+    return shapes.new_tensor(modes), shapes.new_tensor(areas)
