@@ -75,14 +75,14 @@ def test_bad_input_names_the_file_and_the_cause_and_writes_nothing(attack, blob_
 
 def test_a_result_is_replaced_only_when_asked_and_other_files_stay(attack, tmp_path):
     attack(evolution=True)
-    (tmp_path / "out" / "notes.txt").write_text("mine")
+    (tmp_path / "out" / "adversarial.blend").write_text("mine")
     with pytest.raises(InputError, match="--overwrite"):
         attack()
     with pytest.raises(InputError, match="would replace this input"):
         attack(source=tmp_path / "out" / "adversarial.ply", overwrite=True)
     attack(overwrite=True, format="none")
     assert {file.name for file in (tmp_path / "out").iterdir()} == {
-        "notes.txt",
+        "adversarial.blend",
         "result.json",
         "result.npz",
         "details.npz",

@@ -10,11 +10,13 @@ import numpy as np
 
 from saga_engine.arrays import Array
 from saga_engine.errors import InputError
+from saga_engine.files.meshes import MESH_SUFFIXES
 
 FORMAT = 1
 RESULT_FILES = (
-    "result.npz", "result.json", "details.npz", "evolution.npz", "comparison.png", "adversarial.*", "reconstruction.*"
-)  # fmt: skip
+    *("result.npz", "result.json", "details.npz", "evolution.npz", "comparison.png"),
+    *(role + suffix for role in ("adversarial", "reconstruction") for suffix in MESH_SUFFIXES),
+)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -69,7 +68,7 @@ def attack_meshes(request: AttackRequest, source: Mesh, target: Mesh | None, cal
 
 def _check_inputs_stay(request: AttackRequest) -> None:
     for file in filter(None, (request.source, request.target)):
-        if file.resolve().parent == request.out.resolve() and any(map(Path(file.name).match, results.RESULT_FILES)):
+        if file.resolve().parent == request.out.resolve() and file.name.lower() in results.RESULT_FILES:
             raise InputError(f"{file}: the result would replace this input; name another folder for --out")
 
 
