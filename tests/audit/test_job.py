@@ -201,3 +201,14 @@ def test_bad_input_is_refused_before_any_work(audit, tmp_path, changes, message)
     with pytest.raises(InputError, match=message):
         audit(tmp_path / "out", **changes)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_least_data_set_will_do_and_no_tensor_lands_on_the_default_device(audit, small, tmp_path):
+    chosen = [0, 1, 2, 32, 40, 41, 42, 72]
+    np.savez(
+        tmp_path / "set.npz", **{name: one if name == "faces" else one[chosen] for name, one in small.arrays.items()}
+    )
+    studies = "residual,unseen,stability,spectrum,latent,low-pass"
+    with torch.device("meta"):
+        summary = audit(tmp_path / "out", dataset=tmp_path / "set.npz", device="cpu", study=studies, training_steps=20)
+    assert (summary["pair_count"], summary["failed_count"]) == (2, 0)

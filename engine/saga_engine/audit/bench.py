@@ -26,6 +26,7 @@ from saga_engine.models.victim import Victim
 from saga_engine.progress import Progress
 
 TASK_PAIRS, RIVAL_TASK_PAIRS, BATCH = 64, 16, 32
+NEW_CLASS = "a new class"
 # The other attacks do not count crossings.
 MEASURES = tuple(name for name in LABELS if name != "added_crossings")
 
@@ -162,17 +163,22 @@ class Bench:
             residuals.append(rms_distance(output, shapes).cpu().numpy())
         return np.concatenate(labels), np.concatenate(residuals)
 
-    def detect(self, run: Run, knows_classes: bool = False) -> Detection:
-        """The paper's detector meets a new class. One that `knows_classes` meets new sources of the same classes."""
-
-        def report(stage: str, fraction: float) -> None:
-            self.progress(f"{stage}: {run.name}{', known classes' if knows_classes else ''}", fraction)
-
+    def detect(self, run: Run) -> dict[str, Detection]:
+        """The paper's detector meets a new class. With several sources a class, another meets only new sources."""
         sources, source = np.unique(run.pairs.source, return_inverse=True)
-        groups = self.dataset.labels[run.pairs.source]
-        if knows_classes:
-            groups = (self.dataset.labels[sources].argsort(kind="stable").argsort() % 2)[source]
-        return detect(self.poses[sources], run.adversarial, source, groups, self.plan.seed, self.device, report)
+        labels = self.dataset.labels[sources]
+        groups = {NEW_CLASS: labels}
+        if len(sources) >= 2 * len(self.plan.classes):
+            groups["known classes"] = labels.argsort(kind="stable").argsort() % 2
+
+        def tested_on(case: str) -> Detection:
+            def report(stage: str, fraction: float) -> None:
+                self.progress(f"{stage}: {run.name}, {case}", fraction)
+
+            shapes = self.poses[sources], run.adversarial
+            return detect(*shapes, source, groups[case][source], self.plan.seed, self.device, report)
+
+        return {case: tested_on(case) for case in groups}
 
 
 def slices(count: int, size: int) -> Iterator[slice]:

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from saga_engine.attacks.presets import PRESETS
 from saga_engine.audit import pictures, sections
-from saga_engine.audit.bench import Bench, Run
+from saga_engine.audit.bench import NEW_CLASS, Bench, Run
 from saga_engine.audit.conclusion import Conclusion, conclude
 from saga_engine.audit.findings import Section
 from saga_engine.audit.protocol import PairList
@@ -27,13 +25,11 @@ class Audit:
 
 def audit(bench: Bench, pairs: PairList, studies: Sequence[str], max_success: float | None) -> Audit:
     runs = stealth, paper = [bench.attack(name, PRESETS[name], pairs) for name in ("stealth", bench.plan.paper_preset)]
-    detections = {"a new class": [bench.detect(run) for run in runs]}
-    if len(np.unique(pairs.source)) >= 2 * len(bench.plan.classes):
-        detections["known classes"] = [bench.detect(run, knows_classes=True) for run in runs]
+    detections = [bench.detect(run) for run in runs]
     accuracies, check = sections.classifier_accuracies(bench), ResidualCheck.calibrate(bench)
     found = {
         "attacks": sections.attacks(bench, runs),
-        "judges": sections.judges(bench, runs, accuracies, detections),
+        "judges": sections.judges(bench, accuracies, sections.detector_tables(runs, detections)),
         "classes": sections.matrix(bench, stealth),
         "trade-off": sections.trade_off(bench, stealth, paper),
         "residual-check": check.section(runs),
@@ -43,6 +39,6 @@ def audit(bench: Bench, pairs: PairList, studies: Sequence[str], max_success: fl
     sample = Sample(bench.sample(stealth), bench.sample(paper), check)
     found |= {name: STUDIES[name](bench, sample) for name in studies}
 
-    stealth.values.update(detected=detections["a new class"][0].caught, flagged=check.flags(stealth))
-    detectors = {case: both[0] for case, both in detections.items()}
-    return Audit(conclude(stealth, accuracies["Their reconstructions"], detectors, check, max_success), found, stealth)
+    stealth.values.update(detected=detections[0][NEW_CLASS].caught, flagged=check.flags(stealth))
+    conclusion = conclude(stealth, accuracies["Their reconstructions"], detections[0], check, max_success)
+    return Audit(conclusion, found, stealth)

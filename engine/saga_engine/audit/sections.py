@@ -69,9 +69,7 @@ def attacks(bench: Bench, runs: list[Run]) -> Section:
     )
 
 
-def judges(
-    bench: Bench, runs: list[Run], accuracies: dict[str, Estimate], detections: dict[str, list[Detection]]
-) -> Section:
+def detector_tables(runs: list[Run], detections: list[dict[str, Detection]]) -> list[Table]:
     def row(run: Run, found: Detection) -> dict[str, Cell]:
         return {
             "Accuracy": detector_accuracy(run, found),
@@ -80,10 +78,14 @@ def judges(
             "In training": Estimate(found.training_accuracy, None, None, 2 * len(run.pairs), is_rate=True),
         }
 
-    detectors = [
-        Table(f"The detector, on {case}", {run.name: row(run, one) for run, one in zip(runs, found, strict=True)})
-        for case, found in detections.items()
+    both = list(zip(runs, detections, strict=True))
+    return [
+        Table(f"The detector, on {case}", {run.name: row(run, found[case]) for run, found in both})
+        for case in detections[0]
     ]
+
+
+def judges(bench: Bench, accuracies: dict[str, Estimate], detectors: list[Table]) -> Section:
     return Section(
         "The judges",
         f"The classifier is a PointNet trained on the train split; guessing gives {1 / len(bench.plan.classes):.0%}. "

@@ -15,7 +15,7 @@ from saga_engine.audit import estimates, protocol
 from saga_engine.audit.bench import Bench, Run, slices
 from saga_engine.audit.findings import Cell, Section, Table
 from saga_engine.audit.protocol import Choice, PairList
-from saga_engine.audit.sections import detector_accuracy, outcome
+from saga_engine.audit.sections import detector_tables, outcome
 from saga_engine.audit.studies.sample import Sample
 from saga_engine.cache import cached_arrays
 from saga_engine.geometry.measures import curvature_distortion
@@ -33,16 +33,14 @@ def rivals(bench: Bench, sample: Sample) -> Section:
     published = CHAMFER_ATTACKS[bench.plan.paper_preset]
     chamfer = bench.attack("Chamfer", published, sample.pairs)
     bolder = bench.attack("Chamfer, bolder", replace(published, weight=published.weight / BOLDER), sample.pairs)
-    rows = {
-        run.name: outcome(run) | {"Detector": detector_accuracy(run, bench.detect(run))}
-        for run in (*sample.runs, euclidean, chamfer, bolder)
-    }
+    runs = [*sample.runs, euclidean, chamfer, bolder]
+    detectors = detector_tables(runs, [bench.detect(run) for run in runs])
     return Section(
         "Other geometric attacks",
         "Euclidean is the paper's loss with every vertex free. Chamfer is the point cloud attack of Lang and others, "
         "which knows nothing of the surface. Its published weight was chosen for another victim, so it also runs with "
         f"1/{BOLDER} of it. These detectors learn from the studies' pairs alone.",
-        [Table("Attacks", rows)],
+        [Table("Attacks", {run.name: outcome(run) for run in runs}), *detectors],
     )
 
 

@@ -46,7 +46,7 @@ class LowPass(nn.Module):
         basis = self.basis.cpu().double().numpy()
         # On a sphere, an eigenvalue times the area is 4 pi l (l + 1).
         gains = np.exp(-(basis * (stiffness @ basis)).sum(0) * mass.sum() / (8 * np.pi * SIGMA**2))
-        self.analysis = torch.as_tensor((gains * basis * mass[:, None]).T).to(self.basis)
+        self.analysis = self.basis.new_tensor((gains * basis * mass[:, None]).T)
 
     def forward(self, shapes: Tensor) -> Tensor:
         return self.template + self.basis @ (self.analysis @ (shapes - self.template))
@@ -108,7 +108,9 @@ def together(members: Sequence[Subject]) -> Subject:
 
 
 def _stand_in(original: Subject, architecture: str, state: dict[str, Array], device: torch.device) -> Victim:
-    model = training.ARCHITECTURES[architecture]({name: torch.tensor(values) for name, values in state.items()})
+    model = training.ARCHITECTURES[architecture](
+        {name: torch.tensor(values, device="cpu") for name, values in state.items()}
+    )
     return replace(original.build(device), name=f"the audit's own {architecture}", model=model.to(device))
 
 
