@@ -78,6 +78,7 @@ def test_unseen_views_lie_in_the_arc_and_are_not_trained_on(pebble):
 
     trained, unseen = azimuths(training_views(camera, centre, 5, 60)), azimuths(unseen_views(camera, centre, 20, 60, 0))
     assert trained.tolist() == pytest.approx([0, -15, 15, -30, 30], abs=1e-3)
+    assert azimuths(training_views(camera, centre, 4, 60)).tolist() == pytest.approx([0, 10, -30, 30], abs=1e-3)
     assert 15 < unseen.abs().max() <= 30
     assert (unseen[:, None] - trained).abs().min() > 0.01
 

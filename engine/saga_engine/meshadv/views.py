@@ -11,9 +11,12 @@ UNSEEN_SEED = 1 << 40
 
 
 def training_views(camera: Camera, centre: Tensor, count: int, arc: float) -> Camera:
-    """`count` views spread evenly over `arc` degrees round the vertical, the one nearest to `camera` first."""
+    """`count` views spread evenly over `arc` degrees round the vertical, of which the first is `camera` itself."""
     angles = (torch.arange(count, device=centre.device) - (count - 1) / 2) * (arc / max(count - 1, 1))
-    return _carried_round(camera, centre, angles[angles.abs().argsort(stable=True)])
+    angles = angles[angles.abs().argsort(stable=True)]
+    # An even number of views has none in the middle, so the nearest moves there.
+    angles[0] = 0
+    return _carried_round(camera, centre, angles)
 
 
 def unseen_views(camera: Camera, centre: Tensor, count: int, arc: float, seed: int) -> list[Camera]:
