@@ -18,7 +18,7 @@ from saga_engine.geometry.measures import curvature_distortion
 Network = Callable[[Tensor], Tensor]
 
 # Far from the seeds that people type, so that no stand-in is the victim over again.
-OTHER_SEED, THIRD_SEED = 7919, 7927
+OTHER_SEED, MEMBER_SEEDS = 7919, (7927, 7933)
 
 
 @torch.no_grad()
@@ -57,16 +57,14 @@ def transfer(bench: Bench, sample: Sample) -> Section:
 
 
 def ensemble(bench: Bench, sample: Sample) -> Section:
-    others, third, rows = _others(bench), models.trained(bench, "mlp", bench.plan.seed + THIRD_SEED), {}
-    for name, tested in others.items():
-        members = [bench.subject, third, *(other for other in others.values() if other is not tested)]
-        run = bench.attack(f"ensemble without {name}", PRESETS["stealth"], sample.pairs, models.together(members))
+    members = [bench.subject, *(models.trained(bench, "mlp", bench.plan.seed + seed) for seed in MEMBER_SEEDS)]
+    run, rows = bench.attack("ensemble", PRESETS["stealth"], sample.pairs, models.together(members)), {}
+    for name, tested in _others(bench).items():
         rows[f"victim alone, on {name}"] = shown_to(bench, sample.stealth, tested.on(bench.device).model)
         rows[f"ensemble, on {name}"] = shown_to(bench, run, tested.on(bench.device).model)
     return Section(
         "Attacking an ensemble",
-        "The stealth attack on three models at once: the victim, a further MLP, and whichever of the other MLP and "
-        "CoMA is not being tested. The tested model is never part of the ensemble.",
+        "The stealth attack on the victim and two further MLPs at once. The tested models are not among them.",
         [Table("Attacks", rows)],
     )
 
