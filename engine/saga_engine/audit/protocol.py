@@ -8,7 +8,7 @@ import numpy as np
 
 from saga_engine.arrays import Array
 from saga_engine.errors import InputError
-from saga_engine.geometry.mesh import Dataset
+from saga_engine.geometry.mesh import Dataset, nearest
 
 Choice = Literal["nearest", "random"]
 
@@ -73,13 +73,6 @@ def pair_up(dataset: Dataset, sources: Array, classes: Sequence[int], choice: Ch
             members[nearest(shapes, poses[members])] if choice == "nearest" else rng.choice(members, len(sources))
         )
     return PairList(sources[rows], np.stack(columns, axis=1)[rows, places])
-
-
-def nearest(shapes: Array, candidates: Array) -> Array:
-    """For each shape, the place of the candidate whose matching vertices are closest."""
-    centre = candidates.mean(0)
-    rows, others = ((one - centre).reshape(len(one), -1) for one in (shapes, candidates))
-    return (np.square(others).sum(1) - 2 * rows @ others.T).argmin(1)
 
 
 def fitting_preset(dataset: Dataset, classes: Sequence[int]) -> str:

@@ -66,3 +66,10 @@ class Dataset:
     labels: Array
     class_names: tuple[str, ...]
     split: Array
+
+
+def nearest(shapes: Array, candidates: Array) -> Array:
+    """For each shape, the place of the candidate whose matching vertices are closest."""
+    centre = candidates.mean(0)
+    rows, others = ((one - centre).reshape(len(one), -1) for one in (shapes, candidates))
+    return (np.square(others).sum(1) - 2 * rows @ others.T).argmin(1)

@@ -2,13 +2,11 @@
 
 from dataclasses import fields
 
-import numpy as np
-
 from saga_engine.arrays import Array
 from saga_engine.attacks.presets import Settings, settings_for
 from saga_engine.attacks.run import Pairs
 from saga_engine.errors import InputError
-from saga_engine.geometry.mesh import Mesh
+from saga_engine.geometry.mesh import Mesh, nearest
 from saga_engine.geometry.topology import conform
 from saga_engine.jobs.inputs import check_same_units
 from saga_engine.jobs.requests.attack import AttackOptions
@@ -61,6 +59,4 @@ def make_pairs(
 
 def nearest_shapes(shapes: Array, candidates: Array) -> Array:
     """For each shape, the candidate whose matching vertices are closest."""
-    centre = candidates.mean(0)
-    rows, others = ((one - centre).reshape(len(one), -1) for one in (shapes, candidates))
-    return candidates[(np.square(others).sum(1) - 2 * rows @ others.T).argmin(1)]
+    return candidates[nearest(shapes, candidates)]
