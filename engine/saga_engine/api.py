@@ -50,7 +50,7 @@ def attack(
 
 def sample(victim: Path | str, class_name: str, index: int = 0) -> Mesh:
     """One of the shapes that an embedded victim, or one from `saga train`, holds of a class."""
-    return sample_mesh(load_victim(victim, choose_device("cpu")), class_name, index)
+    return copy.deepcopy(sample_mesh(load_victim(victim, choose_device("cpu")), class_name, index))
 
 
 def _mesh(given: Mesh | Path | str) -> Mesh:

@@ -1,6 +1,7 @@
 """The embedded shapes and their victims. `scripts/bake_assets.py` makes them; CREDITS.md says from what."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def embedded_victim(name: str, device: torch.device) -> Victim:
     model = _shape_model(name)
     tested = np.where(model["split"] == "test", model["labels"], -1)
     victim = read_victim(FOLDER / f"{name}.safetensors", name, device)
-    return replace(victim, samples=lambda label: generate(model, np.flatnonzero(tested == label)))
+    return replace(victim, samples=lru_cache(2)(lambda label: generate(model, np.flatnonzero(tested == label))))
 
 
 def _shape_model(name: str) -> dict[str, Array]:

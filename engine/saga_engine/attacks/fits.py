@@ -14,6 +14,7 @@ from saga_engine.attacks.spaces import Space
 from saga_engine.device import batch_size
 from saga_engine.geometry.measures import rms_distance, rms_radius
 from saga_engine.geometry.planes import from_planes, to_planes
+from saga_engine.linalg.dense_map import DenseMap
 from saga_engine.models.autoencoder import Autoencoder
 from saga_engine.models.mlp import MlpAutoencoder
 from saga_engine.solvers.jacobian import Fit, Jacobian
@@ -34,7 +35,8 @@ def make_fitter(model: Autoencoder, mode: Mode, space: Space) -> Fitter:
         chunks = weight.split(batch_size(weight.device, 16 * weight.shape[1], 2**26))
         basis = torch.cat([space.pull(to_planes(rows.view(len(rows), -1, 3))) for rows in chunks])
         gram = torch.stack([part.double() @ part.double().T for part in basis.split(2**16, dim=1)]).sum(0)
-        return lambda sources, targets: FoldedFit.of(model, basis, gram, sources, targets)
+        folded = DenseMap(basis)
+        return lambda sources, targets: FoldedFit.of(model, folded, gram, sources, targets)
     goal, probes = make_goal(model, mode), _Probes()
     return lambda sources, targets: AutogradFit(goal, space, probes, sources, goal.reference(targets))
 
@@ -46,9 +48,9 @@ class FoldedFit:
     The residual is taken from the target's own reconstruction, where it is small, so that nothing cancels.
     """
 
-    steps_per_jacobian: ClassVar[int] = 3
+    steps_per_jacobian: ClassVar[int] = 4
     model: MlpAutoencoder
-    basis: Tensor
+    basis: DenseMap
     gram: Tensor
     source_features: Tensor
     target_outputs: Tensor
@@ -56,7 +58,7 @@ class FoldedFit:
     out_of_reach: Tensor
 
     @classmethod
-    def of(cls, model: MlpAutoencoder, basis: Tensor, gram: Tensor, sources: Tensor, targets: Tensor) -> Self:
+    def of(cls, model: MlpAutoencoder, basis: DenseMap, gram: Tensor, sources: Tensor, targets: Tensor) -> Self:
         outputs = model.decoder(model.encode(targets))
         own = model.outward(outputs).sub_(targets.flatten(1)).div_(sources.shape[1] ** 0.5)
         within = own @ model.output_frame[0]
@@ -69,7 +71,7 @@ class FoldedFit:
             outputs = self.model.decoder(self.model.encoder(features))
             error = (self._in_frame(outputs - self.target_outputs) + self.target_residuals).square().sum(1)
             (gradient,) = torch.autograd.grad(error.sum() / 2, features)
-        return error.detach() + self.out_of_reach, gradient @ self.basis
+        return error.detach() + self.out_of_reach, self.basis.transposed(gradient)
 
     def linearise(self, point: Tensor) -> Jacobian:
         rows, tangents = self.model.core_jacobians(self._features(point))
@@ -86,7 +88,7 @@ class FoldedFit:
         return replace(self, **{name: getattr(self, name)[indices] for name in names})
 
     def _features(self, point: Tensor) -> Tensor:
-        return torch.addmm(self.source_features, point, self.basis.T)
+        return self.basis(point).add_(self.source_features)
 
     def _in_frame(self, outputs: Tensor) -> Tensor:
         columns, frame = self.model.output_frame

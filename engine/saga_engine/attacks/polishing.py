@@ -18,6 +18,8 @@ from saga_engine.solvers.lbfgs import Lbfgs
 from saga_engine.solvers.penalised import Penalised
 
 FIRST_ROUND, ROUND, MAX_ROUNDS = 9, 12, 9
+# A warm start has less to do, and someone is waiting for it.
+WARM_ROUND = 6
 KNEE = 0.5
 # Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
 UNSEEN, PROGRESS = 0.02, 0.85
@@ -47,7 +49,7 @@ class Polishing:
         self._space, self._visibility, self._validity, self._sources = space, visibility, validity, sources
         surface = validity.surface
         self._unseen = UNSEEN * distortion(*(Triangles.of(surface, to_planes(one)) for one in (targets, sources)))
-        self._contacts = [Contacts() for _ in sources]
+        self.contacts = [Contacts() for _ in sources]
         self._face_weights = sources.new_ones(len(surface.faces), len(sources))
 
     def run(self, fit: Fit, draft: Draft, observe: Observer, earlier: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
@@ -58,11 +60,12 @@ class Polishing:
 
         best, best_error = self._sources.clone(), torch.full_like(allowed, torch.inf)
         active, last = torch.arange(count, device=allowed.device), torch.zeros_like(allowed)
+        steps = ROUND if earlier is None else WARM_ROUND
         for done in range(earlier is not None, MAX_ROUNDS):
             objective = Penalised(
                 cost_in(self._space, self._terms(active, knee)), draft.pull.take(active), weight[active]
             )
-            solver.run(objective, ROUND if done else FIRST_ROUND, reporter(observe, self._space, 1 - 0.5 ** (done + 1)))
+            solver.run(objective, steps if done else FIRST_ROUND, reporter(observe, self._space, 1 - 0.5 ** (done + 1)))
             shapes = shift_of(self._space, solver.point).add_(self._sources[active])
             error = fit.take(active).evaluate(solver.point)[0].sqrt()
             found = self._validity.inspect(self._sources[active], shapes)
@@ -74,7 +77,7 @@ class Polishing:
             weight[active] *= torch.where(miss > 0.1, 2.5, torch.where(miss < -1.5, 0.3, 1))
             self._face_weights[:, active] *= torch.where(found.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
             for index, pairs in zip(active.tolist(), found.new_crossings, strict=True):
-                self._contacts[index].add(pairs)
+                self.contacts[index].add(pairs)
             improving = found.distortion < PROGRESS * last[active]
             last[active] = found.distortion
             finished = kept & close & ~(improving & (found.distortion > self._unseen[active]))
@@ -97,7 +100,7 @@ class Polishing:
     def _terms(self, active: Tensor, knee: Tensor) -> list[Term]:
         sources, surface, max_shift = self._sources[active], self._validity.surface, self._validity.max_shift
         terms: list[Term] = [*self._visibility.terms(sources, knee[active], self._face_weights[:, active])]
-        contacts = [self._contacts[index] for index in active.tolist()]
+        contacts = [self.contacts[index] for index in active.tolist()]
         if any(len(one.pairs) for one in contacts):
             terms.append(Separation(contacts, sources, surface.faces))
         if max_shift is not None:

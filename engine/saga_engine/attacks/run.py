@@ -22,8 +22,7 @@ from saga_engine.models.victim import Victim
 from saga_engine.progress import Progress, silent
 
 BYTES_PER_VERTEX = 2000
-# A batch that stays near the processor's cache is faster than a larger one.
-CPU_BATCH_BYTES = 2**28
+CPU_BATCH_BYTES = 2**29
 EVOLUTION_FRAMES = 24
 
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from saga_engine.arrays import Array
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.linalg.cholesky import SparseCholesky
+from saga_engine.linalg.dense_map import DenseMap
 from saga_engine.linalg.sparse_map import SparseMap
 
 # Past this many vertices one matrix serves all three axes: a ninth of the memory, for some more iterations.
@@ -37,22 +38,22 @@ class SpectralSpace:
     """Combinations of the columns of a `basis` (n, k), for each axis."""
 
     def __init__(self, basis: Tensor, cost_rows: Sequence[sp.csr_matrix] | None = None) -> None:
-        self._basis, self.size = basis.contiguous(), 3 * basis.shape[1]
+        self._basis, self.size = DenseMap(basis), 3 * basis.shape[1]
         self._lower = self._inverse = None
         if cost_rows is not None:
             self._lower = _damped_cholesky(_project(_hessian(cost_rows), self._basis))
             identity = torch.eye(self.size, device=basis.device)
-            self._inverse = torch.linalg.solve_triangular(self._lower, identity, upper=False).contiguous()
+            self._inverse = DenseMap(torch.linalg.solve_triangular(self._lower, identity, upper=False))
             self._gram = torch.linalg.cholesky(basis.T @ basis)
 
     def expand(self, point: Tensor) -> Tensor:
-        coefficients = point if self._inverse is None else point @ self._inverse
-        shift = self._basis @ coefficients.view(len(point), 3, -1).transpose(0, 1).flatten(0, 1).T
-        return shift.view(len(shift), 3, -1).transpose(0, 1).contiguous()
+        coefficients = point if self._inverse is None else self._inverse.transposed(point)
+        by_axis = coefficients.view(len(point), 3, -1).transpose(0, 1).flatten(0, 1)
+        return DenseMap(by_axis)(self._basis.matrix).view(-1, 3, len(point)).transpose(0, 1).contiguous()
 
     def pull(self, gradient: Tensor) -> Tensor:
         pulled = self._correlate(gradient).flatten(1)
-        return pulled if self._inverse is None else pulled @ self._inverse.T
+        return pulled if self._inverse is None else self._inverse(pulled)
 
     def locate(self, shift: Tensor) -> Tensor:
         assert self._lower is not None
@@ -61,7 +62,7 @@ class SpectralSpace:
 
     def _correlate(self, planes: Tensor) -> Tensor:
         """(3, n, P) -> (P, 3, k)."""
-        return (planes.transpose(0, 1).flatten(1).T @ self._basis).view(3, planes.shape[2], -1).transpose(0, 1)
+        return self._basis.transposed(planes.transpose(0, 1).flatten(1).T).view(3, planes.shape[2], -1).transpose(0, 1)
 
 
 class VertexSpace:
@@ -118,14 +119,14 @@ def _hessian(cost_rows: Sequence[sp.csr_matrix]) -> sp.csr_matrix:
     return sp.csr_matrix(rows.T) @ rows
 
 
-def _project(hessian: sp.csr_matrix, basis: Tensor) -> Tensor:
+def _project(hessian: sp.csr_matrix, basis: DenseMap) -> Tensor:
     """The lower block triangle of the Hessian in the basis: (3k, 3k)."""
-    count, width = basis.shape
-    projected = basis.new_zeros(3, width, 3, width)
+    count, width = basis.matrix.shape
+    projected = basis.matrix.new_zeros(3, width, 3, width)
     for row in range(3):
         for column in range(row + 1):
             block = hessian[row * count : (row + 1) * count, column * count : (column + 1) * count]
-            projected[row, :, column] = basis.T @ SparseMap(block)(basis)
+            projected[row, :, column] = basis.transposed(SparseMap(block)(basis.matrix).T).T
     return projected.view(3 * width, 3 * width)
 
 

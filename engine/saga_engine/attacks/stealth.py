@@ -8,6 +8,7 @@ from torch import Tensor
 
 from saga_engine.arrays import Array
 from saga_engine.attacks.attack import Observer, Outcome, shift_of
+from saga_engine.attacks.contacts import Contacts
 from saga_engine.attacks.fits import make_fitter
 from saga_engine.attacks.goals import Mode, make_goal
 from saga_engine.attacks.polishing import Draft, Polishing
@@ -29,6 +30,7 @@ TOLERANCE = 0.01
 SURPRISE, WALK_STEPS, UNSETTLED_STIFFNESS = 0.1, 24, 0.25
 # Where the surface or a limit does not allow the whole way, the share is bisected down to RESOLUTION.
 ATTEMPTS, RESOLUTION = 7, 0.04
+MAX_REMEMBERED = 2000
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class StealthSetup:
         self.surface, self.goal, self.visibility = mesh.surface, make_goal(model, mode), Visibility(mesh, anchor, mask)
         self.space = VertexSpace(mesh, anchor, self.visibility.rows(), None if mask is None else mask >= 1)
         self.fitter = make_fitter(model, mode, self.space)
+        # The faces that the last attack had to keep apart. A warm start expects the same.
+        self.last_contacts = Contacts().pairs
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,10 @@ class StealthAttack:
             draft = _draft(part, fitting[active], gap[active], way[active], share[active])
             polishing = Polishing(setup.space, setup.visibility, validity, sources[active], targets[active])
             earlier = None if start is None or attempt else start[active]
+            if earlier is not None:
+                polishing.contacts[0].add(setup.last_contacts)
             shapes, valid, error = polishing.run(part, draft, observe, earlier)
+            setup.last_contacts = polishing.contacts[0].pairs[:MAX_REMEMBERED]
             better = valid & (error < best_error[active])
             best[active[better]], best_error[active[better]] = shapes[better], error[better]
             possible[active[valid]], impossible[active[~valid]] = share[active[valid]], share[active[~valid]]

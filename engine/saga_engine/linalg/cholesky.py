@@ -66,7 +66,7 @@ class SparseCholesky:
         work = right.new_zeros(self.size, right.shape[1]).index_copy_(0, self._slot_of, right)
         for stage in self._stages:
             own = _own_slots(work, stage)
-            product = stage.values @ own
+            product = _product(stage.values, own)
             own.copy_(product[:, : own.shape[1]])
             work.index_add_(0, stage.border, product[:, own.shape[1] :].flatten(0, 1))
         return work
@@ -76,7 +76,7 @@ class SparseCholesky:
         work = right.clone(memory_format=torch.contiguous_format)
         for stage in reversed(self._stages):
             known = work.index_select(0, stage.slots).view(*stage.values.shape[:2], -1)
-            torch.bmm(stage.values.mT, known, out=_own_slots(work, stage))
+            _own_slots(work, stage).copy_(_product(stage.values.mT, known))
         return work.index_select(0, self._slot_of)
 
     def solve(self, right: Tensor) -> Tensor:
@@ -136,6 +136,11 @@ def _stack(panels: list[_Panel], start: int, width: int, slot_of: Array, device:
         slots[index, width : width + border] = slot_of[panel.border]
     placed = torch.as_tensor(slots, device=device)
     return _Stage(start, values.to(device), placed.flatten(), placed[:, width:].flatten())
+
+
+def _product(panels: Tensor, columns: Tensor) -> Tensor:
+    # With few columns BLAS is several times faster on the transposed product.
+    return panels @ columns if columns.shape[2] >= 16 else (columns.mT.contiguous() @ panels.mT).mT
 
 
 def _own_slots(work: Tensor, stage: _Stage) -> Tensor:

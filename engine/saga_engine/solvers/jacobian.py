@@ -6,6 +6,8 @@ from typing import ClassVar, Protocol, Self
 import torch
 from torch import Tensor
 
+from saga_engine.linalg.dense_map import DenseMap
+
 # Directions weaker than this, relative to the strongest, are rounding noise.
 RANK_TOLERANCE = 1e-9
 
@@ -15,11 +17,11 @@ class Jacobian:
     """J = rows basis, (P, r, N), rotated so that J J' is the diagonal matrix `gains` (P, r), weakest first."""
 
     rows: Tensor
-    basis: Tensor | None
+    basis: DenseMap | None
     gains: Tensor
 
     @classmethod
-    def of(cls, rows: Tensor, basis: Tensor | None = None, basis_gram: Tensor | None = None) -> Self:
+    def of(cls, rows: Tensor, basis: DenseMap | None = None, basis_gram: Tensor | None = None) -> Self:
         """From rows (P, r, N), or from rows (P, r, m) over a shared `basis` (m, N) with its float64 Gram matrix."""
         exact = rows.nan_to_num(0, 0, 0).double()
         gains, rotation = torch.linalg.eigh((exact if basis_gram is None else exact @ basis_gram) @ exact.mT)
@@ -32,13 +34,13 @@ class Jacobian:
 
     def apply(self, vectors: Tensor) -> Tensor:
         """J v: (P, N) -> (P, r), in float64."""
-        vectors = vectors if self.basis is None else vectors @ self.basis.T
+        vectors = vectors if self.basis is None else self.basis(vectors)
         return (vectors[:, None] @ self.rows.mT)[:, 0].double()
 
     def transposed(self, values: Tensor) -> Tensor:
         """J' c: (P, r) -> (P, N)."""
         vectors = (values[:, None].to(self.rows.dtype) @ self.rows)[:, 0]
-        return vectors if self.basis is None else vectors @ self.basis
+        return vectors if self.basis is None else self.basis.transposed(vectors)
 
     def damped_inverse(self, vectors: Tensor, weight: Tensor) -> Tensor:
         """(I + weight J'J)^-1 v, by Woodbury's identity."""
