@@ -23,6 +23,8 @@ WARM_ROUND = 6
 KNEE = 0.5
 # Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
 UNSEEN, PROGRESS = 0.02, 0.85
+# On a rough victim, a change that is well below UNSEEN buys a lower error for this many rounds.
+CLOSER_ROUNDS = 3
 FOLD_COSINE, FOLD_STIFFENING = 0.3, 8.0
 LEASH_WEIGHT, LEASH_SHARE = 1e5, 0.85
 # A pair is given up with this share of its faces folded (less in each round), or this far past a limit.
@@ -31,13 +33,17 @@ HOPELESS_FOLDS, HOPELESS_LIMIT = 0.05, 1.2
 
 @dataclass(frozen=True)
 class Draft:
-    """Where to start, the fit that keeps the victim fooled with its `weight`, and the error to `aim` for."""
+    """Where to start, the fit that keeps the victim fooled with its `weight`, and the error to `aim` for.
+
+    Where the victim is `rough`, its own error is not the least that it allows.
+    """
 
     point: Tensor
     pull: Fit
     weight: Tensor
     aim: Tensor
     tolerance: Tensor
+    rough: Tensor
 
 
 class Polishing:
@@ -74,13 +80,14 @@ class Polishing:
             best[active[kept]], best_error[active[kept]] = shapes[kept], error[kept]
 
             miss = (error - draft.aim[active]) / draft.tolerance[active]
-            weight[active] *= torch.where(miss > 0.1, 2.5, torch.where(miss < -1.5, 0.3, 1))
+            closer = draft.rough[active] & (found.distortion < self._unseen[active] / 2) & (done < CLOSER_ROUNDS)
+            weight[active] *= torch.where((miss > 0.1) | closer, 2.5, torch.where(miss < -1.5, 0.3, 1))
             self._face_weights[:, active] *= torch.where(found.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
             for index, pairs in zip(active.tolist(), found.new_crossings, strict=True):
                 self.contacts[index].add(pairs)
             improving = found.distortion < PROGRESS * last[active]
             last[active] = found.distortion
-            finished = kept & close & ~(improving & (found.distortion > self._unseen[active]))
+            finished = kept & close & ~closer & ~(improving & (found.distortion > self._unseen[active]))
             over = (found.cosines < 0).float().mean(0) > HOPELESS_FOLDS / (1 + done) ** 2
             if done:
                 over |= finished | (found.limit_use > torch.where(improving & (done < 3), HOPELESS_LIMIT, 1))

@@ -119,9 +119,11 @@ def _draft(fit: Fit, fitting: Tensor, gap: Tensor, way: Tensor, share: Tensor) -
         # A very nonlinear victim keeps the walk from settling. Polishing then goes on towards the target.
         settled = walk.steps < WALK_STEPS
         aim, stiffness = torch.where(settled, error, aims[0].sqrt()), torch.where(settled, 1, UNSETTLED_STIFFNESS)
-        return Draft(walk.point, fit, stiffness * walk.weight, aim, TOLERANCE * way)
+        return Draft(walk.point, fit, stiffness * walk.weight, aim, TOLERANCE * way, ~settled)
     # Part of the way is no minimum of the error, so the victim's output is held where the walk left it.
     held = fit.held_at(walk.point)
     jacobian = held.linearise(walk.point)
     force = (jacobian.apply(walk.point) / jacobian.gains).norm(dim=1).clamp_min(1e-30)
-    return Draft(walk.point, held, force / (TOLERANCE * way), error, TOLERANCE * way)
+    return Draft(
+        walk.point, held, force / (TOLERANCE * way), error, TOLERANCE * way, torch.zeros_like(way, dtype=torch.bool)
+    )
