@@ -102,6 +102,8 @@ def test_exported_programs(blob_files, pair, tmp_path, batch, dtype):
     torch.export.save(program, tmp_path / "victim.pt2")
     known = saga_engine.attack(*pair, victim=blob_files / "AE_1999.h5").measures
     found = saga_engine.attack(*pair, victim=tmp_path / "victim.pt2").measures
+    with pytest.raises(InputError, match="must end in"):
+        load_victim((tmp_path / "victim.pt2").rename(tmp_path / "AE_1999.h5"), CPU)
     assert found["reached"] and found["source_distortion"] == pytest.approx(known["source_distortion"], rel=0.25)
 
 

@@ -1,7 +1,6 @@
 """Networks that were saved by other programs: the SAGA authors' state dicts, and torch.export files."""
 
 import warnings
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -60,17 +59,6 @@ def read_exported(path: Path, device: torch.device) -> Autoencoder:
     return OpaqueAutoencoder(module, str(path), (inputs[0].dtype, batch, count))
 
 
-def is_exported(path: Path) -> bool:
-    """By content, since both kinds of file are zip archives and users name them freely."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return any(
-                name.endswith(("/archive_format", "serialized_exported_program.json")) for name in archive.namelist()
-            )
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
-        return False
-
-
 def _read_state(path: Path) -> dict[str, Tensor]:
     """Tensors only: no code in the file is ever run."""
     try:
@@ -82,7 +70,7 @@ def _read_state(path: Path) -> dict[str, Tensor]:
         message = (
             f"{path}: is not a state dict of plain tensors; it is damaged, or holds pickled code, which is never run"
         )
-        raise InputError(f"{message}. {OWN_CODE}") from error
+        raise InputError(f"{message}. A torch.export file must end in .pt2. {OWN_CODE}") from error
     if not isinstance(stored, Mapping):
         raise InputError(f"{path}: holds a {type(stored).__name__}, not a state dict")
     # Training scripts often nest the weights, and DataParallel prefixes their names.

@@ -10,7 +10,7 @@ from saga_engine import assets
 from saga_engine.arrays import Array
 from saga_engine.cache import Recent
 from saga_engine.errors import InputError
-from saga_engine.files.checkpoints import is_exported, read_autoencoder, read_exported
+from saga_engine.files.checkpoints import read_autoencoder, read_exported
 from saga_engine.files.victim_file import read_victim
 from saga_engine.geometry.mesh import Mesh
 from saga_engine.geometry.topology import conform
@@ -51,7 +51,8 @@ def _read(path: Path, name: str, device: torch.device) -> Victim:
         raise InputError(f"{name}: cannot be read ({error.strerror})") from error
     if is_safetensors:
         return read_victim(path, name, device)
-    return Victim(name, (read_exported if is_exported(path) else read_autoencoder)(path, device))
+    # By name, never by content: an export can run code, so one must not pass for a harmless state dict.
+    return Victim(name, (read_exported if path.suffix.lower() == ".pt2" else read_autoencoder)(path, device))
 
 
 def _from_module(module: object, name: str, device: torch.device) -> Victim:

@@ -6,7 +6,7 @@ from saga_engine.jobs.options import Request, option
 
 VICTIM_HELP = (
     "The autoencoder: heads, bodies, primitives, a file from `saga train`, a state dict in the SAGA authors' "
-    "layout, a torch.export file, or path.py:function."
+    "layout, a torch.export file (.pt2), or path.py:function."
 )
 
 
