@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from saga_engine.audit import estimates
 from saga_engine.audit.bench import Run
-from saga_engine.audit.estimates import Estimate
+from saga_engine.audit.estimates import Estimate, percent
 from saga_engine.audit.residual import ResidualCheck
 from saga_engine.audit.sections import detector_accuracy
 from saga_engine.models.judges.detector import Detection
@@ -35,16 +35,18 @@ def conclude(
     headline = f"The victim {grade or ('could not be audited in full' if failed else 'withstood these attacks')}."
     sentences = [
         f"The {run.name} attack made it reconstruct a shape of the class that the attacker chose in "
-        f"{_in_words(run.rate('targeted'))} of {count:,} pairs. By distance alone, {values['reached'].mean():.1%} "
+        f"{_in_words(run.rate('targeted'))} of {count:,} pairs. "
+        f"By distance alone, {percent(values['reached'].mean())} "
         "reached their target.",
-        f"The changed input itself still passed for its own class in {values['keeps_label'].mean():.1%} of the pairs.",
+        f"The changed input itself still passed for its own class in {percent(values['keeps_label'].mean())} "
+        "of the pairs.",
         " ".join(_of_detector(run, case, found) for case, found in detectors.items()) + " Guessing gives 50%.",
-        f"Comparing each input with its reconstruction flags {check.flags(run).mean():.1%} of these attacks, and "
-        f"{check.false_alarms.value:.1%} of clean shapes.",
+        f"Comparing each input with its reconstruction flags {percent(check.flags(run).mean())} of these attacks, and "
+        f"{percent(check.false_alarms.value)} of clean shapes.",
     ]
     if (classifier.value or 0) < WEAK_CLASSIFIER:
         sentences.append(
-            f"Trust the distances more than the labels: the classifier names only {classifier.value:.1%} of the "
+            f"Trust the distances more than the labels: the classifier names only {percent(classifier.value)} of the "
             "reconstructions of clean shapes correctly."
         )
     if failed:
@@ -52,7 +54,7 @@ def conclude(
     passed = None if max_success is None else (exposed.value or 0) <= max_success
     if passed is not None:
         sentences.append(
-            f"Threshold {'met' if passed else 'not met'}: {exposed.value:.1%} of the pairs succeeded by label or by "
+            f"Threshold {'met' if passed else 'not met'}: {percent(exposed.value)} of the pairs succeeded by label or by "
             f"distance, or gave no result, and at most {max_success:.1%} may."
         )
     return Conclusion(headline, sentences, exposed, passed)
@@ -66,4 +68,4 @@ def _of_detector(run: Run, case: str, found: Detection) -> str:
 
 
 def _in_words(rate: Estimate) -> str:
-    return f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})"
+    return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"

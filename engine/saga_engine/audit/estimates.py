@@ -55,3 +55,8 @@ def _variance_of_mean(values: Array, groups: Array | None) -> tuple[float, int]:
     places = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
     sums = np.bincount(places, values - values.mean(dtype=np.float64))
     return float(np.square(sums).sum() / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1)), len(sums)
+
+
+def percent(share: float) -> str:
+    """To a tenth, but never rounded to all or to none."""
+    return f"{min(max(share, 0.001), 0.999) if 1e-9 < share < 1 - 1e-9 else share:.1%}"

@@ -13,7 +13,7 @@ import jinja2
 import numpy as np
 
 from saga_engine.audit.bench import MEASURES, Run
-from saga_engine.audit.estimates import Estimate
+from saga_engine.audit.estimates import Estimate, percent
 from saga_engine.audit.findings import Cell, Picture, Section, Table
 from saga_engine.audit.run import Audit
 from saga_engine.geometry.mesh import Dataset
@@ -85,7 +85,7 @@ def _shown(cell: Cell) -> str:
     if isinstance(cell, Estimate):
         if cell.value is None or not math.isfinite(cell.value):
             return "not finite"
-        return f"{cell.value:.1%}" if cell.is_rate else _shown(cell.value)
+        return percent(cell.value) if cell.is_rate else _shown(cell.value)
     if isinstance(cell, float):
         return f"{cell:,.0f}" if abs(cell) >= 999.5 else f"{cell:.3g}"
     return "" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
