@@ -54,8 +54,8 @@ def conclude(
     passed = None if max_success is None else (exposed.value or 0) <= max_success
     if passed is not None:
         sentences.append(
-            f"Threshold {'met' if passed else 'not met'}: {percent(exposed.value)} of the pairs succeeded by label or by "
-            f"distance, or gave no result, and at most {max_success:.1%} may."
+            f"Threshold {'met' if passed else 'not met'}: {percent(exposed.value)} of the pairs succeeded by label "
+            f"or by distance, or gave no result, and at most {max_success:.1%} may."
         )
     return Conclusion(headline, sentences, exposed, passed)
 

@@ -57,6 +57,8 @@ def _variance_of_mean(values: Array, groups: Array | None) -> tuple[float, int]:
     return float(np.square(sums).sum() / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1)), len(sums)
 
 
-def percent(share: float) -> str:
+def percent(share: float | None) -> str:
     """To a tenth, but never rounded to all or to none."""
+    if share is None:
+        return "not finite"
     return f"{min(max(share, 0.001), 0.999) if 1e-9 < share < 1 - 1e-9 else share:.1%}"
