@@ -56,8 +56,8 @@ def test_an_interrupted_run_goes_on_to_the_same_weights(blob_files, tmp_path, mo
 
 
 def test_coma_learns_and_is_fooled(blob_files, blobs, blob_pairs, tmp_path):
-    summary = train(blob_files, tmp_path / "coma.safetensors", arch="coma", steps=500)
-    assert summary["validation_error"] < 0.45 * spread(blobs)
+    summary = train(blob_files, tmp_path / "coma.safetensors", arch="coma", steps=1200)
+    assert summary["validation_error"] < 0.35 * spread(blobs)
     assert saga_engine.attack(*blob_pairs, victim=tmp_path / "coma.safetensors").measures["reached"].all()
 
 
