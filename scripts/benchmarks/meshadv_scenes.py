@@ -6,27 +6,30 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Matrix, Vector
+from mathutils import Vector
 
-AZIMUTH, ELEVATION, DISTANCE, FIELD_OF_VIEW = 35.0, 18.0, 3.9, 30.0
-SAMPLES = 64
+from saga_engine.files.meshes import read_mesh
+
+DISTANCE, FIELD_OF_VIEW, SAMPLES = 3.9, 30.0, 64
+
+View = tuple[float, float, float]
+"""The camera's azimuth, elevation and distance."""
 
 
-def build(mesh: Path, glossy: bool, size: int = 224) -> Any:
-    """A Y-up OBJ file in clay under a sun and a grey world; or glossy and over a floor. Returns the object."""
+def build(mesh: Path, glossy: bool, size: int, view: View) -> Any:
+    """A Y-up mesh in clay under a sun and a grey world; or glossy and over a floor. Returns the object."""
     bpy.ops.wm.read_homefile(use_empty=True)
     scene: Any = bpy.context.scene
-    bpy.ops.wm.obj_import(filepath=str(mesh))
-    obj = scene.objects[0]
-    points = np.array([vertex.co for vertex in obj.data.vertices])
-    centre = (points.min(0) + points.max(0)) / 2
-    radius = np.linalg.norm(points - centre, axis=1).max()
-    obj.data.transform(Matrix.Scale(1 / radius, 4) @ Matrix.Translation(-centre))
-    obj.data.shade_smooth()
-    obj.data.materials.clear()
+    loaded = read_mesh(mesh)
+    points = loaded.vertices[:, [0, 2, 1]] * [1, -1, 1]
+    points -= (points.min(0) + points.max(0)) / 2
+    points /= np.linalg.norm(points, axis=1).max()
+    obj: Any = bpy.data.objects.new(mesh.stem, bpy.data.meshes.new(mesh.stem))
+    obj.data.from_pydata(points.tolist(), [], loaded.faces.tolist(), shade_flat=False)
+    scene.collection.objects.link(obj)
     obj.data.materials.append(_material((0.6, 0.55, 0.5), 0.25 if glossy else None))
     if glossy:
-        bpy.ops.mesh.primitive_plane_add(size=200, location=(0, 0, (points.min(0) - centre)[1] / radius))
+        bpy.ops.mesh.primitive_plane_add(size=200, location=(0, 0, points[:, 2].min()))
         scene.objects["Plane"].data.materials.append(_material((0.3, 0.3, 0.3), None))
 
     sun: Any = bpy.data.lights.new("Sun", "SUN")
@@ -35,8 +38,8 @@ def build(mesh: Path, glossy: bool, size: int = 224) -> Any:
     lens.angle = math.radians(FIELD_OF_VIEW)
     for data in (sun, lens):
         scene.collection.objects.link(bpy.data.objects.new(data.name, data))
-    place(scene.objects["Sun"], AZIMUTH - 40, 50, 5)
-    scene.camera = place(scene.objects["Camera"], AZIMUTH, ELEVATION, DISTANCE)
+    place(scene.objects["Sun"], view[0] - 40, 50, 5)
+    scene.camera = place(scene.objects["Camera"], *view)
     scene.world = bpy.data.worlds.new("World")
     scene.world.use_nodes = True
     scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (0.25, 0.25, 0.25, 1)
@@ -53,10 +56,9 @@ def place(obj: Any, azimuth: float, elevation: float, distance: float) -> Any:
     return obj
 
 
-def render(path: Path, seed: int, offset: tuple[float, ...] = (0, 0, 0)) -> Path:
-    """`offset` is added to the camera's azimuth and elevation, and is a percentage of its distance."""
+def render(path: Path, seed: int, view: View) -> Path:
     scene: Any = bpy.context.scene
-    place(scene.camera, AZIMUTH + offset[0], ELEVATION + offset[1], DISTANCE * (1 + offset[2] / 100))
+    place(scene.camera, *view)
     scene.cycles.seed, scene.render.filepath = seed, str(path)
     bpy.ops.render.render(write_still=True)
     return path
