@@ -26,7 +26,7 @@ def length(a: Tensor) -> Tensor:
 
 
 def cross(a: Tensor, b: Tensor) -> Tensor:
-    return add_cross(a.new_zeros(torch.broadcast_shapes(a.shape, b.shape)), a, b)
+    return add_cross(a.new_zeros(torch.broadcast_tensors(a, b)[0].shape), a, b)
 
 
 def add_cross(total: Tensor, a: Tensor, b: Tensor, factor: float = 1.0) -> Tensor:
