@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from saga_engine.audit import bench, runners
+from saga_engine import runners
+from saga_engine.audit import bench
 from saga_engine.errors import InputError
 from saga_engine.jobs.caller import Caller
 

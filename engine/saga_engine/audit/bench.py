@@ -15,7 +15,6 @@ from saga_engine.attacks.verdict import LABELS
 from saga_engine.audit import estimates
 from saga_engine.audit.estimates import Estimate
 from saga_engine.audit.protocol import Choice, PairList, evenly
-from saga_engine.audit.runners import Runner
 from saga_engine.audit.tasks import Method, Subject, Task, joined
 from saga_engine.geometry.cleaning import CleanMesh, clean_mesh
 from saga_engine.geometry.measures import rms_distance
@@ -24,6 +23,7 @@ from saga_engine.models.judges.classifier import NO_LABEL, Classifier
 from saga_engine.models.judges.detector import Detection, detect
 from saga_engine.models.victim import Victim
 from saga_engine.progress import Progress
+from saga_engine.runners import Runner
 
 TASK_PAIRS, RIVAL_TASK_PAIRS, BATCH = 64, 16, 32
 NEW_CLASS = "a new class"

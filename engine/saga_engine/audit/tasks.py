@@ -46,6 +46,9 @@ class Task:
     def key(self) -> str:
         return fingerprint(__version__, self.subject.key, self.method, *vars(self.pairs).values())
 
+    def __len__(self) -> int:
+        return len(self.pairs.sources)
+
     def run(self, progress: Progress = silent) -> dict[str, Array]:
         """`adversarial`, and a value per pair for each measure."""
         device = choose_device(self.device)

@@ -13,7 +13,6 @@ from saga_engine.atomic import atomic_folder, check_output_folder
 from saga_engine.audit import protocol, report
 from saga_engine.audit.bench import Bench, Plan
 from saga_engine.audit.run import audit
-from saga_engine.audit.runners import open_runner
 from saga_engine.audit.tasks import Subject
 from saga_engine.cache import fingerprint
 from saga_engine.device import choose_device
@@ -28,6 +27,7 @@ from saga_engine.models.judges.classifier import trained_classifier
 from saga_engine.models.opaque import OpaqueAutoencoder
 from saga_engine.models.user_code import is_factory
 from saga_engine.models.victim import Victim
+from saga_engine.runners import open_runner
 from saga_engine.version import __version__
 
 # A victim is recognised by what it makes of a shape with this much noise, as shares of the radius.
@@ -52,7 +52,7 @@ def run(request: AuditRequest, caller: Caller) -> Summary:
     plan = Plan(classes, unseen, request.targets, preset, request.study_sources, request.training_steps, request.seed)
     subject = _subject(request.victim, victim, dataset.mesh.moved(dataset.mesh.poses[sources[0]].copy()), device)
 
-    with open_runner(request.scheduler) as runner:
+    with open_runner("audit", request.scheduler) as runner:
         taught = (dataset.split == "train") & np.isin(dataset.labels, classes)
         classifier = trained_classifier(
             dataset.mesh.poses[taught], dataset.labels[taught], plan.training_steps, plan.seed, device, caller.progress

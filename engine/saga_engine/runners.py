@@ -6,25 +6,37 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from saga_engine.arrays import Array
-from saga_engine.audit.tasks import Task
 from saga_engine.cache import cache_entry, cached_arrays
 from saga_engine.errors import InputError
-from saga_engine.progress import Progress
+from saga_engine.progress import Progress, silent
 from saga_engine.version import __version__
 
 Result = dict[str, Array]
 
-KIND = "audit"
 CONNECT_SECONDS, POLL_SECONDS = 10, 0.5
+
+
+class Task(Protocol):
+    """Work that can be sent to another process."""
+
+    @property
+    def key(self) -> str:
+        """Changes whenever the result would."""
+
+    def __len__(self) -> int:
+        """How many attacks it holds."""
+
+    def run(self, progress: Progress = silent) -> Result: ...
 
 
 @dataclass
 class Runner:
-    """`client` is Dask's, if there is a cluster. The counts are of pairs."""
+    """`kind` names the entries in the cache. `client` is Dask's, if there is a cluster. The counts are of attacks."""
 
+    kind: str
     client: Any = None
     attacked: int = 0
     resumed: int = 0
@@ -45,13 +57,13 @@ class Runner:
 
     def _start(self, task: Task, progress: Progress) -> Callable[[], Result]:
         key, compute = task.key, partial(task.run, progress)
-        if cache_entry(KIND, key).exists():
-            self.resumed += len(task.pairs.sources)
+        if cache_entry(self.kind, key).exists():
+            self.resumed += len(task)
         else:
-            self.attacked += len(task.pairs.sources)
+            self.attacked += len(task)
             if self.client is not None:
                 compute = partial(_await, self._submit(task), progress)
-        return partial(cached_arrays, KIND, (key,), compute)
+        return partial(cached_arrays, self.kind, (key,), compute)
 
     def _submit(self, task: Task) -> Any:
         # Dask advises scattering large inputs, but what is scattered is lost with its worker.
@@ -61,9 +73,9 @@ class Runner:
 
 
 @contextmanager
-def open_runner(scheduler: str | None) -> Iterator[Runner]:
+def open_runner(kind: str, scheduler: str | None) -> Iterator[Runner]:
     if scheduler is None:
-        yield Runner()
+        yield Runner(kind)
         return
     try:
         from distributed import Client
@@ -74,12 +86,12 @@ def open_runner(scheduler: str | None) -> Iterator[Runner]:
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from error
     with client:
-        yield Runner(client)
+        yield Runner(kind, client)
 
 
 def _work(task: Task, version: str) -> Result:
     if version != __version__:
-        raise InputError(f"a worker has SAGA {__version__}, but the audit has {version}; install the same on both")
+        raise InputError(f"a worker has SAGA {__version__}, but this computer has {version}; install the same on both")
     return task.run()
 
 
