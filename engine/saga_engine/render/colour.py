@@ -1,16 +1,18 @@
 """From linear light to what a screen shows, and back."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from saga_engine.render.scene import ViewTransform
 
+KNEE = 0.0031308
+
 
 def to_srgb(linear: Tensor) -> Tensor:
-    curved = 1.055 * (linear.clamp(0.0031308, 1).log() / 2.4).exp() - 0.055
-    return curved + 12.92 * (linear.clamp(0, 0.0031308) - 0.0031308)
+    return _ToSrgb.apply(linear)
 
 
 def to_linear(srgb: Tensor) -> Tensor:
@@ -27,6 +29,18 @@ def displayed(linear: Tensor, transform: ViewTransform | None) -> Tensor:
     return shown[0].transpose(0, 1)
 
 
-def eight_bit(images: Tensor) -> Tensor:
-    """The values that an image file would keep."""
-    return (images.detach().clamp(0, 1) * 255).round() / 255
+class _ToSrgb(torch.autograd.Function):
+    """It runs on every pixel of every picture, and autograd takes three times the passes over them."""
+
+    @staticmethod
+    def forward(ctx: Any, linear: Tensor) -> Tensor:
+        curved = linear.clamp(KNEE, 1)
+        power = curved.log().div_(2.4).exp_()
+        ctx.save_for_backward(linear, curved, power)
+        return linear.clamp(0, KNEE).mul_(12.92).add_(power, alpha=1.055).sub_(0.055 + 12.92 * KNEE)
+
+    @staticmethod
+    def backward(ctx: Any, by_srgb: Tensor) -> Tensor:
+        linear, curved, power = ctx.saved_tensors
+        # Below the knee, the curve's slope at it is within 2% of the straight part's.
+        return (power / curved).mul_(1.055 / 2.4).mul_(by_srgb).mul_(linear.clamp(0, 1).eq_(linear))

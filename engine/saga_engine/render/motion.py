@@ -63,7 +63,10 @@ def _by_motion(image: Tensor, by_image: Tensor, nearness: Tensor, axis: int) -> 
     def pair(values: Tensor) -> tuple[Tensor, Tensor]:
         return values.narrow(axis, 0, values.shape[axis] - 1), values.narrow(axis, 1, values.shape[axis] - 1)
 
-    by_step = torch.sub(*pair(image)).mul_(torch.add(*pair(by_image))).sum(0).mul_(0.5)
+    # One channel at a time, so that what is computed stays in the processor's cache.
+    by_step = image.new_zeros(pair(nearness)[0].shape)
+    for channel, by_channel in zip(image, by_image, strict=True):
+        by_step.addcmul_(torch.sub(*pair(channel)), torch.add(*pair(by_channel)), value=0.5)
     of_first = torch.sub(*pair(nearness)).sign_().clamp_(min=0).mul_(by_step)
     result = image.new_zeros(nearness.shape)
     pair(result)[0].add_(of_first)

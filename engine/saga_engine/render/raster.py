@@ -1,5 +1,6 @@
 """Which face each pixel sees: a scanline z-buffer, without gradients."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -29,7 +30,7 @@ def rasterise(projected: Tensor, corners: Tensor, lens: Lens) -> Raster:
     if views > 1:
         corners = (corners[:, None] + count * torch.arange(views, device=device)[:, None]).flatten(1)
     source = torch.arange(corners.shape[1], device=device)
-    if points[3].amin() < lens.near:
+    if lens.near > -math.inf and points[3].amin() < lens.near:
         points, corners, source = _clipped(points, corners, lens.near)
 
     w = points[2].clamp(min=min(lens.near, 1))

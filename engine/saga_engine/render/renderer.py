@@ -7,13 +7,11 @@ from torch.nn.functional import pad
 from saga_engine.render.camera import Camera
 from saga_engine.render.colour import displayed
 from saga_engine.render.motion import Anchors, follow_surface
+from saga_engine.render.pixel_filter import filtered
 from saga_engine.render.raster import barycentric, rasterise, take
 from saga_engine.render.scene import Scene
 from saga_engine.render.shading import Samples, shade
 from saga_engine.render.shadows import shadow_maps
-
-# A pixel blends 4 x 4 samples, two to a pixel's width, by a Gaussian that matches the default filter of Cycles.
-INNER_TAP, OUTER_TAP = 0.4, 0.1
 
 
 def render(scene: Scene, camera: Camera) -> Tensor:
@@ -54,22 +52,14 @@ def render_layers(scene: Scene, camera: Camera) -> Tensor:
     if moving:
         anchors = Anchors(*(torch.cat(parts, -1) for parts in zip(*moving, strict=True)))
         image = follow_surface(image, nearness, projected, anchors, (top, left))
-    image = _halving(seen.shape[1], image) @ image @ _halving(seen.shape[2], image).T
     margins = (left // 2, camera.lens.width - right // 2, top // 2, camera.lens.height - bottom // 2)
-    return pad(image, margins).transpose(0, 1)
+    return pad(filtered(image), margins).transpose(0, 1)
 
 
 def _occupied(face: Tensor) -> tuple[int, ...]:
     """Top, bottom, left and right of a box of whole pixels round the covered samples, with an empty margin."""
     box: list[int] = []
-    for covered in (face.amax((0, 2)) >= 0, face.amax((0, 1)) >= 0):
+    for covered in (torch.cat([face.amax((0, 2)), face.amax((0, 1))]).cpu() >= 0).split(list(face.shape[1:])):
         places = covered.nonzero()[:, 0].tolist() or [0]
         box += [max(0, places[0] // 2 * 2 - 2), min(len(covered), places[-1] // 2 * 2 + 4)]
     return tuple(box)
-
-
-def _halving(samples: int, like: Tensor) -> Tensor:
-    """The pixel filter along one axis: (samples / 2, samples)."""
-    taps = torch.arange(0, samples, 2, device=like.device)[:, None] + torch.arange(-1, 3, device=like.device)
-    weights = like.new_tensor([OUTER_TAP, INNER_TAP, INNER_TAP, OUTER_TAP]).expand_as(taps)
-    return like.new_zeros(samples // 2, samples).scatter_add_(1, taps.clamp(0, samples - 1), weights)

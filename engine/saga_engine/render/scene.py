@@ -109,7 +109,10 @@ class Scene:
 
 def bounding_sphere(body: Body) -> tuple[Tensor, float]:
     """The centre of the box round the faces, and the distance from it to the farthest of them."""
-    points = body.vertices.detach().T[:, body.corners.flatten().bincount().nonzero()[:, 0]]
+    points = body.vertices.detach().T
+    used = points.new_zeros(points.shape[1], dtype=torch.bool).index_fill_(0, body.corners.flatten(), True)
+    # A vertex of no face counts as a corner of the first.
+    points = torch.where(used, points, take(points, body.corners[0, :1]))
     centre = (points.amin(1) + points.amax(1)) / 2
     offsets = points - centre[:, None]
     return centre, float(dot(offsets, offsets).max().sqrt())

@@ -57,7 +57,7 @@ def _map(light: Light, centre: Tensor, radius: float, points: Tensor, corners: T
         position, ahead = light.vector, unit(centre - light.vector)
         distance = max(float((centre - position).norm()), radius)
         lens = Lens(SIZE, SIZE, 0.5 / math.tan(min(math.asin(radius / distance), WIDEST)), near=0.01 * distance)
-    right = unit(torch.linalg.cross(ahead, ahead.new_ones(3).diag()[ahead.abs().argmin()]))
+    right = unit(torch.linalg.cross(ahead, torch.zeros_like(ahead).scatter_(0, ahead.abs().argmin()[None], 1)))
     camera = Camera(position[None], torch.stack([right, torch.linalg.cross(ahead, right), ahead])[None], lens)
     nearness = rasterise(camera.project(points), corners, lens).nearness[0]
     return ShadowMap(
