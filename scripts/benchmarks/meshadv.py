@@ -19,8 +19,9 @@ Record = dict[str, Any]
 
 def table(records: list[Record]) -> str:
     rows = [
-        "| line | preset | recognised | fooled | unseen views | median steps | median s | mean change | folded faces |",
-        "|---" * 9 + "|",
+        "| line | preset | recognised | fooled | unseen views | median steps | median s | mean change | folded faces |"
+        " crossing faces |",
+        "|---" * 10 + "|",
     ]
     for line, preset in dict.fromkeys((record["line"], record["preset"]) for record in records):
         cases = [r for r in records if (r["line"], r["preset"]) == (line, preset)]
@@ -36,7 +37,7 @@ def table(records: list[Record]) -> str:
             f"{steps:.0f}",
             f"{seconds:.1f}",
             f"{change:.1f}{'°' if shape else '/255'}",
-            sum(case["folded_faces"] for case in cases) if shape else "",
+            *(sum(case[key] for case in cases) if shape else "" for key in ("folded_faces", "crossing_faces")),
         )
         rows.append("| " + " | ".join(map(str, cells)) + " |")
     return "\n".join(rows)

@@ -25,7 +25,16 @@ CLASSIFIERS = {"own": RESNET, "densenet": "timm/densenet121.tv_in1k", "inception
 ELEVATIONS = (18, 35, 5)
 NEARBY_VIEWS, NEARBY_DEGREES = 3, 3.0
 DETECTED_SIZE = 320
-KEPT = ("recognised", "goal", "steps", "normal_change", "folded_faces", "colour_change", "unseen_views")
+KEPT = (
+    "recognised",
+    "goal",
+    "steps",
+    "normal_change",
+    "folded_faces",
+    "crossing_faces",
+    "colour_change",
+    "unseen_views",
+)
 
 Record = dict[str, Any]
 

@@ -32,7 +32,7 @@ def obj(bpy, pebble_file, pebble, tmp_path):
     from benchmarks import meshadv_scenes
 
     pebble.export(tmp_path / "pebble.obj")
-    built = meshadv_scenes.build(tmp_path / "pebble.obj", glossy=True, size=64)
+    built = meshadv_scenes.build(tmp_path / "pebble.obj", glossy=True, size=64, view=(35, 18, 3.9))
     bpy.context.scene.cycles.samples = 16
     return built
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 import trimesh
 
+from saga_engine.geometry.crossings import count_crossing_faces
 from saga_engine.geometry.mesh import Mesh
 from saga_engine.meshadv.estimation import coverage, fit_camera, fit_lights
 from saga_engine.meshadv.shape import ShapeChange
@@ -36,6 +37,28 @@ def test_no_steps_fold_a_face_open_a_seam_or_pass_the_limit(pebble, seed):
     assert 40 < turns.max() < 51
     assert 4 < turns.mean() <= 6.01
     assert len(np.unique(moved.vertices, axis=0)) == len(pebble.vertices)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_parts_that_nearly_touch_are_taken_out_of_each_other(seed):
+    ball = trimesh.creation.icosphere(3)
+    two = ball + ball.copy().apply_translation([2.01, 0, 0])
+    changes = ShapeChange(body_of(two.vertices, two.faces), pixel=0.05, limit=8.0)
+    towards = torch.tensor(np.sign(1 - two.vertices[:, :1]) * [1, 0, 0]).float()
+    change = 0.02 * towards + 0.001 * torch.randn(towards.shape, generator=torch.Generator().manual_seed(seed))
+    untangled = changes.untangled(change)
+    counts = [count_crossing_faces(changes.body(one).vertices.numpy(), two.faces) for one in (change, untangled)]
+    assert counts == [changes.measures(one)["crossing_faces"] for one in (change, untangled)]
+    assert counts[0] > counts[1] == changes.measures(untangled)["folded_faces"] == 0
+    assert (untangled == change).all(1).float().mean() > 0.8
+
+
+def test_parts_that_cross_in_the_clean_mesh_may_still_move():
+    ball = trimesh.creation.icosphere(3)
+    two = ball + ball.copy().apply_translation([1.5, 0.1, 0.2])
+    changes = ShapeChange(body_of(two.vertices, two.faces), pixel=0.05, limit=8.0)
+    change = 0.003 * torch.randn(changes.none.shape, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(changes.untangled(change), change)
 
 
 def test_the_papers_smoothness_losses():

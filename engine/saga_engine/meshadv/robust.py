@@ -17,6 +17,8 @@ WINDOW = 4
 SHRINK, SHRINK_STEP_LENGTH, SHRINK_STEPS = 0.95, 0.35, 28
 STRENGTHENING_STEPS, NOISE = 50, 0.012
 REFERENCE_INTERVAL, REFERENCE_POOL = 3, 4
+# The exact test for crossing faces runs on the host, so it is made only now and then, and on the result.
+UNTANGLING_INTERVAL = 10
 
 
 def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progress, blind: bool = False) -> Outcome:
@@ -49,7 +51,7 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
             last_step = last_step if passed else min(steps, step + further_steps)
             passed.append(change)
         if step == last_step:
-            for found in passed[-1:] if blind else _candidates(problem, passed):
+            for found in map(changes.untangled, passed[-1:] if blind else _candidates(problem, passed)):
                 if all(problem.margin(problem.picture(found, view)) > KEPT_MARGIN for view in problem.cameras):
                     return Outcome(found, step)
             passed, last_step, wanted = [], steps, wanted + WANTED_MARGIN
@@ -62,7 +64,9 @@ def robust_attack(problem: Problem, jitter: Jitter, steps: int, progress: Progre
         if shrinking and (surplus := min(mean, recent[-1]) / wanted) > 1:
             change = changes.shrunk(change, SHRINK ** (min(surplus, 2) * WINDOW / len(recent)))
         change = changes.stepped(change, -changes.smoothed(velocity), SHRINK_STEP_LENGTH if shrinking else 1.0)
-    return Outcome(change if best is None else best, steps)
+        if step % UNTANGLING_INTERVAL == 0:
+            change = changes.untangled(change)
+    return Outcome(changes.untangled(change if best is None else best), steps)
 
 
 def _candidates(problem: Problem, passed: list[Tensor]) -> list[Tensor]:

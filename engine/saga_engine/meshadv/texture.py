@@ -71,11 +71,14 @@ class TextureChange:
         return image.flatten(1).T
 
     def stepped(self, change: Tensor, direction: Tensor, length: float) -> Tensor:
-        step = (direction * (STEP_RMS / (float(direction.square().mean().sqrt()) + 1e-30))).clamp(-STEP_MOST, STEP_MOST)
+        step = (direction * (STEP_RMS / (direction.square().mean().sqrt() + 1e-30))).clamp(-STEP_MOST, STEP_MOST)
         proposed = (change + length * step).clamp(self._low, self._high)
         while (size := self.size(proposed)) > self.limit:
             proposed *= 0.995 * self.limit / size
         return proposed
+
+    def untangled(self, change: Tensor) -> Tensor:
+        return change
 
     def shrunk(self, change: Tensor, factor: float) -> Tensor:
         return change * factor
