@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from saga_engine import assets, read_mesh
+from saga_engine import assets, read_mesh, write_mesh
 
 ROOT = Path(__file__).parents[1]
 
@@ -46,18 +46,25 @@ def test_bad_input_is_one_line_and_exit_code_two(saga, blob_files, tmp_path):
     assert source.name in done.stderr and list(tmp_path.iterdir()) == [source]
 
 
-def run_page(name, folder):
+def run_page(name, folder, *more):
     """Run a page's shell commands and Python examples."""
     for kind, code in re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.DOTALL):
         for program, *arguments in map(shlex.split, code.splitlines()) if kind == "sh" else [("python", "-c", code)]:
             start = [sys.executable, *{"saga": ["-m", "saga_engine"], "python": []}[program]]
-            subprocess.run([*start, *arguments], cwd=folder, check=True)
+            subprocess.run([*start, *arguments, *more], cwd=folder, check=True)
 
 
 def test_the_examples_of_the_command_line_page_run(tmp_path):
     run_page("cli.md", tmp_path)
     assert json.loads((tmp_path / "result" / "result.json").read_text())["reached_count"] == 1
     assert read_mesh(tmp_path / "adversarial.obj").vertex_count == 4200
+
+
+def test_the_example_of_the_page_on_own_models_runs(blobs, tmp_path):
+    for index in range(0, 160, 8):
+        write_mesh(tmp_path / "meshes" / "ab"[index // 80] / f"{index}.obj", blobs.mesh.moved(blobs.mesh.poses[index]))
+    run_page("own-models.md", tmp_path, "--steps", "20")
+    assert {file.name for file in tmp_path.iterdir()} == {"meshes", "mine.safetensors", "mine-loss.png"}
 
 
 def test_the_tutorial_runs(tmp_path):

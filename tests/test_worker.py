@@ -1,7 +1,14 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import psutil
 import pytest
 
 from benchmarks.processes import running_engine
-from saga_engine import __version__
+from saga_engine import __version__, read_mesh, write_mesh
+
+FROZEN = Path(__file__).parent / "frozen"
 
 
 @pytest.fixture
@@ -25,6 +32,20 @@ def test_one_process_outlives_errors_a_cancel_and_a_noisy_victim(pair, tmp_path)
             event = engine.request(job, **options)
             assert event["kind"] == "input" and words in event["message"]
 
+        whole = json.dumps({"id": 9, "job": "inspect", "options": {"file": "a.obj"}}).encode()
+        garbled = [
+            b"\xff\0",
+            b"[]",
+            b"[" * 10**4,
+            b'{"cancel": []}',
+            b'{"id": 9}',
+            b'{"id": 9, "job": [], "options": 1}',
+        ]
+        for line in (*garbled, *(whole[:size] for size in range(len(whole)))):
+            engine.process.stdin.buffer.write(line + b"\n")
+            engine.process.stdin.flush()
+            assert engine.receive()["kind"] == "input"
+
         engine.send({"id": 50, "job": "attack", "options": pair | ENDLESS})
         while engine.receive()["stage"] != "Attacking":
             pass
@@ -44,3 +65,27 @@ def test_it_ends_with_its_caller_even_mid_run(pair):
         engine.process.stdin.close()
         assert engine.process.wait(30) == 0
     assert not pair["out"].exists()
+
+
+def test_memory_and_open_files_stay_steady_over_a_thousand_requests(tmp_path):
+    """Every request has a new mesh, so that nothing that is kept by content can hide."""
+    mesh, random, usage = read_mesh(FROZEN / "source.ply"), np.random.default_rng(0), []
+    common = {"source": tmp_path / "a.npz", "victim": FROZEN / "victim-1.safetensors", "overwrite": True}
+    attack = common | {"target_class": "cube", "out": tmp_path / "out", "picture": False}
+    requests = [
+        ("attack", attack | {"strength": 0.3}, "result"),
+        ("attack", attack | {"preset": "paper-faces", "solver": "adam", "steps": 2, "basis": "own"}, "result"),
+        *9 * [("attack", attack | {"target_class": "none"}, "error")],
+        *9 * [("reconstruct", common | {"out": tmp_path / "b.obj"}, "result")],
+    ]
+    with running_engine() as engine:
+        for _ in range(50):
+            for job, options, event in requests:
+                write_mesh(
+                    common["source"], mesh.moved(mesh.vertices + random.normal(0, 1e-3, mesh.vertices.shape)), True
+                )
+                assert engine.request(job, **options)["event"] == event
+            # On Windows, the interpreter of a venv is the child of a launcher.
+            process = [parent := psutil.Process(engine.process.pid), *parent.children()][-1]
+            usage.append((process.memory_info().rss, len(process.open_files()), process.num_threads()))
+    assert usage[-1][0] - usage[9][0] < 4e6 and usage[-1][1] <= usage[9][1] and usage[-1][2] <= usage[9][2]

@@ -14,7 +14,7 @@ from saga_engine.errors import InputError
 from saga_engine.files.masks import checked_mask
 from saga_engine.files.meshes import read_mesh
 from saga_engine.geometry.mesh import Mesh
-from saga_engine.jobs.inputs import carry_mask, fit_to_victim, load_victim
+from saga_engine.jobs.inputs import load_victim
 from saga_engine.jobs.pairing import make_pairs, settings_of
 from saga_engine.jobs.requests.attack import AttackOptions
 from saga_engine.jobs.sample import sample_mesh
@@ -42,9 +42,8 @@ def attack(
     # The caller's module keeps its device, its mode and its gradients.
     loaded = load_victim(copy.deepcopy(victim) if isinstance(victim, nn.Module) else victim, place)
     given = _mesh(source)
-    mesh = fit_to_victim(given, loaded)
-    mask = None if mask is None else carry_mask(checked_mask(np.asarray(mask), given.vertex_count, "mask"), given, mesh)
-    pairs = make_pairs(chosen, loaded, mesh, None if target is None else _mesh(target), target_class, mask)
+    mask = None if mask is None else checked_mask(np.asarray(mask), given.vertex_count, "mask")
+    _, pairs = make_pairs(chosen, loaded, given, None if target is None else _mesh(target), target_class, place, mask)
     return attack_pairs(settings, loaded, pairs, place, progress)
 
 

@@ -7,10 +7,10 @@ import sys
 import threading
 import time
 import traceback
-from typing import TextIO
+from typing import Any, TextIO
 
 from saga_engine import jobs
-from saga_engine.errors import InputError
+from saga_engine.errors import InputError, describe_shortage
 from saga_engine.jobs.caller import Caller, Summary
 from saga_engine.jobs.requests import REQUESTS
 from saga_engine.version import __version__
@@ -39,17 +39,22 @@ class Worker:
         self._send({"event": "hello", "protocol": PROTOCOL, "version": __version__})
         threading.Thread(target=self._read, daemon=True).start()
         while (message := self._requests.get()) is not None:
-            self._send({"id": message.get("id"), **self._outcome(message)})
-            self._cancelled.discard(message.get("id", 0))
+            outcome = self._outcome(message)
+            self._cancelled.discard(message["id"])
+            self._send({"id": message["id"], **outcome})
 
     def _read(self) -> None:
         try:
             for line in self._incoming:
-                message = json.loads(line)
-                if "cancel" in message:
-                    self._cancelled.add(message["cancel"])
-                else:
-                    (self._answers if "answer" in message else self._requests).put(message)
+                match message := _parsed(line):
+                    case {"cancel": int(number)}:
+                        self._cancelled.add(number)
+                    case {"id": int(), "answer": _}:
+                        self._answers.put(message)
+                    case {"id": int()}:
+                        self._requests.put(message)
+                    case _:
+                        self._requests.put({"id": None})
         finally:
             # The caller is gone. Let a running job clean up, but never outlive the caller for long.
             self._closed = True
@@ -59,17 +64,21 @@ class Worker:
 
     def _outcome(self, message: Summary) -> Summary:
         try:
-            number = message["id"]
+            number, job, options = message["id"], message.get("job"), message.get("options", {})
             self._stop_if_cancelled(number)
-            if message["job"] not in REQUESTS:
-                raise InputError(f"this engine has no job {message['job']!r}")
-            request = REQUESTS[message["job"]].from_options(message.get("options", {}))
+            if not (isinstance(job, str) and isinstance(options, dict)):
+                raise InputError('a request is a line of JSON like {"id": 1, "job": "doctor", "options": {}}')
+            if job not in REQUESTS:
+                raise InputError(f"this engine has no job {job!r}")
+            request = REQUESTS[job].from_options(options)
             caller = Caller(lambda *step: self._progress(number, *step), lambda question: self._ask(number, question))
             return {"event": "result", "result": jobs.run(request, caller)}
         except Cancelled:
             return {"event": "cancelled"}
         except InputError as error:
             return {"event": "error", "kind": "input", "message": str(error)}
+        except (OSError, MemoryError) as error:
+            return {"event": "error", "kind": "system", "message": describe_shortage(error)}
         except Exception as error:
             details = {"message": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
             return {"event": "error", "kind": "internal", **details}
@@ -99,9 +108,17 @@ class Worker:
         print(json.dumps(message), file=self._outgoing, flush=True)
 
 
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
 def main() -> None:
     # The protocol gets streams of its own, so that a victim that prints or reads cannot disturb it.
-    incoming = os.fdopen(os.dup(0), encoding="utf-8")
+    # On Windows, importing numpy would also hang for as long as a thread reads the standard input itself.
+    incoming = os.fdopen(os.dup(0), encoding="utf-8", errors="surrogateescape")
     outgoing = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sys.stderr.fileno(), 1)

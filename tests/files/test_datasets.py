@@ -46,6 +46,26 @@ def test_flat_and_split_folders(tmp_path):
     assert (data.labels.tolist(), data.split.tolist()) == ([0, 0, 1], ["test", "train", "train"])
 
 
+def test_sequences_are_held_out_whole(tmp_path):
+    save(
+        tmp_path,
+        [f"{person}/take {take:02}/{frame}.off" for person in "ab" for take in range(12) for frame in range(3)],
+    )
+    takes = read_dataset(tmp_path).split.reshape(24, 3)
+    assert (takes == takes[:, :1]).all() and Counter(takes[:, 0]) == {"train": 20, "val": 2, "test": 2}
+
+
+def test_a_file_in_other_units_is_named(tmp_path):
+    save(tmp_path, ["1.obj", "2.obj", "3.obj"], shapes(3) * [[[1]], [[100]], [[2]]])
+    with pytest.raises(InputError, match=r"(?s)1 of its 3 meshes are in other units.*2\.obj"):
+        read_dataset(tmp_path)
+
+
+def test_a_class_is_called_as_it_is_typed_however_macos_stores_it(tmp_path):
+    save(tmp_path, ["ba\u0308r/1.obj"])
+    assert read_dataset(tmp_path).class_names == ("b\xe4r",)
+
+
 def test_odd_files_are_named_before_the_others_are_read(tmp_path):
     save(tmp_path, [f"{i}.ply" for i in range(1, 200)])
     save(tmp_path, ["0.ply", "z.obj"], shapes(2, 9), FACES[:-1])

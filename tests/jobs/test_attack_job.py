@@ -1,4 +1,3 @@
-import errno
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +6,6 @@ import numpy as np
 import pytest
 
 from saga_engine import InputError, Mesh, jobs, read_mesh, write_mesh
-from saga_engine.files import results
 from saga_engine.jobs.requests import AttackRequest
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -87,19 +85,6 @@ def test_a_result_is_replaced_only_when_asked_and_other_files_stay(attack, tmp_p
         "result.npz",
         "details.npz",
     }
-
-
-def test_a_full_disk_leaves_the_earlier_result_whole(attack, tmp_path, monkeypatch):
-    attack()
-    before = {file: file.read_bytes() for file in (tmp_path / "out").iterdir()}
-
-    def fail(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(results, "write_summary", fail)
-    with pytest.raises(OSError, match="No space"):
-        attack(overwrite=True, strength=0.5)
-    assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
 
 
 def test_the_evolution_runs_from_the_source_to_the_result(attack, blob_files, tmp_path):

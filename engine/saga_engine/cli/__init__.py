@@ -2,16 +2,19 @@
 
 import dataclasses
 import inspect
+import io
 import json
+import signal
 import sys
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any
+from contextlib import redirect_stdout
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from saga_engine import jobs
-from saga_engine.errors import InputError
+from saga_engine.errors import InputError, describe_shortage, printable
 from saga_engine.jobs.caller import Caller
 from saga_engine.jobs.options import REQUIRED, Request
 from saga_engine.jobs.requests import REQUESTS
@@ -25,11 +28,22 @@ def main() -> None:
     app.callback()(_top_level)
     for name, request in REQUESTS.items():
         app.command(name, help=request.__doc__)(_command(request))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, a pipe's code page lacks most of the letters that a name may have.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # A job that a scheduler ends cleans up as it does after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="saga")
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILURE)
+    except InputError as error:
+        _fail(str(error), BAD_INPUT)
+    except (OSError, MemoryError) as error:
+        _fail(describe_shortage(error), FAILURE)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(code)
 
 
 def _show_version(asked: bool) -> None:
@@ -49,8 +63,12 @@ def _command(request_type: type[Request]) -> Callable[..., None]:
         from saga_engine.cli import views
 
         request = request_type(**options)
-        with views.progress_bars() as progress:
-            summary = jobs.run(request, Caller(progress))
+        try:
+            # What a user's victim prints is no part of the summary.
+            with redirect_stdout(sys.stderr), views.progress_bars() as progress:
+                summary = jobs.run(request, Caller(progress))
+        except KeyboardInterrupt:
+            _fail("interrupted", FAILURE)
         if as_json:
             print(json.dumps(summary, indent=2))
         else:

@@ -12,6 +12,7 @@ from rich.table import Table
 
 from saga_engine.cli.audit_view import show_audit
 from saga_engine.cli.meshadv_view import show_meshadv
+from saga_engine.errors import printable
 from saga_engine.jobs.caller import Summary
 from saga_engine.progress import Progress
 
@@ -36,7 +37,15 @@ def progress_bars() -> Iterator[Progress]:
 
 def show(job: str, summary: Summary) -> None:
     # Without markup, a user's file and class names stay text.
-    VIEWS.get(job, _facts)(Console(markup=False, highlight=False, emoji=False), summary)
+    VIEWS.get(job, _facts)(Console(markup=False, highlight=False, emoji=False), _printable(summary))
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_printable(key): _printable(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_printable(part) for part in value]
+    return printable(value) if isinstance(value, str) else value
 
 
 def _facts(console: Console, summary: Summary) -> None:

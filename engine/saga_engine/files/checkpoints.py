@@ -7,13 +7,16 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from saga_engine.archives import open_zip
 from saga_engine.errors import InputError
+from saga_engine.files.limits import MAX_DATASET_FILE_BYTES, BadContent, parsing, reading
 from saga_engine.models.autoencoder import Autoencoder
 from saga_engine.models.mlp import AUTHORS_LAYERS, MlpAutoencoder
 from saga_engine.models.opaque import OpaqueAutoencoder
 from saga_engine.models.pointnet import PointNet
 from saga_engine.models.user_code import describe_failure
 
+FOLDER_FLAG = 0x10
 OWN_CODE = "Build the network in a Python function and name it as path.py:function"
 
 
@@ -24,8 +27,11 @@ def read_autoencoder(path: Path, device: torch.device) -> Autoencoder:
         raise InputError(f"{path}: is the authors' classifier, not an autoencoder; pass it as --classifier")
     if missing := [name for name in names if name not in state]:
         raise InputError(f"{path}: has no {missing[0]}, so it is not in the SAGA authors' layout. {OWN_CODE}")
+    if others := sorted(state.keys() - names):
+        # Without a further layer or a normalisation, it would be another network that is attacked.
+        raise InputError(f"{path}: has {others[0][:60]}, which the SAGA authors' layout has not. {OWN_CODE}")
     try:
-        model = MlpAutoencoder({name: state[name] for name in names}).to(device)
+        model = MlpAutoencoder(state).to(device)
         model(torch.zeros(1, model.vertex_count or 0, 3, device=device))
     except (RuntimeError, IndexError) as error:
         raise InputError(f"{path}: its layers do not fit together ({describe_failure(error)})") from error
@@ -46,6 +52,7 @@ def read_classifier(path: Path, device: torch.device) -> PointNet:
 def read_exported(path: Path, device: torch.device) -> Autoencoder:
     from torch.export.passes import move_to_device_pass
 
+    _check_whole(path)
     try:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             program = move_to_device_pass(torch.export.load(file), device)
@@ -59,13 +66,25 @@ def read_exported(path: Path, device: torch.device) -> Autoencoder:
     return OpaqueAutoencoder(module, str(path), (inputs[0].dtype, batch, count))
 
 
+def _check_whole(path: Path) -> None:
+    """torch writes an archive's checksums, unless it is told not to, but never compares them."""
+    with reading(path, MAX_DATASET_FILE_BYTES), path.open("rb") as file:
+        if file.read(2) == b"PK":
+            with parsing("a file of torch's"), open_zip(file) as archive:
+                members = archive.infolist()
+                if any(member.CRC for member in members) and archive.testzip():
+                    raise BadContent("is damaged (a checksum is wrong)")
+                # torch would leave such a tensor unfilled.
+                if any(member.file_size and member.external_attr & FOLDER_FLAG for member in members):
+                    raise BadContent("is damaged (a tensor is marked as a folder)")
+
+
 def _read_state(path: Path) -> dict[str, Tensor]:
     """Tensors only: no code in the file is ever run."""
+    _check_whole(path)
     try:
         with warnings.catch_warnings(action="ignore"):
             stored = torch.load(path, map_location="cpu", weights_only=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
     except Exception as error:
         message = (
             f"{path}: is not a state dict of plain tensors; it is damaged, or holds pickled code, which is never run"

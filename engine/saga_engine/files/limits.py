@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from saga_engine.errors import InputError
+from saga_engine.errors import InputError, printable
 
 GIB = 2**30
 MAX_VERTICES = 5_000_000
@@ -55,11 +55,8 @@ def parsing(what: str) -> Iterator[None]:
     except (BadContent, InputError, MemoryError):
         raise
     except Exception as error:
-        raise BadContent(f"is cut short, damaged or not {what} ({_printable(error)})") from error
-
-
-def _printable(error: Exception) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in str(error)[:200]) or type(error).__name__
+        cause = printable(str(error)[:200]) or type(error).__name__
+        raise BadContent(f"is cut short, damaged or not {what} ({cause})") from error
 
 
 def check_count(count: int, most: int, things: str) -> None:

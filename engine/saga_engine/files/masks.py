@@ -7,15 +7,18 @@ import numpy as np
 
 from saga_engine.arrays import Array
 from saga_engine.errors import InputError
+from saga_engine.files.limits import MAX_MESH_FILE_BYTES, parsing, reading
+from saga_engine.files.meshes.stored_arrays import open_array
 
 
 def read_mask(path: Path, vertex_count: int) -> Array:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            is_array = path.suffix.lower() == ".npy"
-            values = np.load(path, mmap_mode="r") if is_array else np.loadtxt(path, encoding="utf-8-sig")
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{path}: cannot be read as a mask ({error})") from error
+    with reading(path, MAX_MESH_FILE_BYTES):
+        if path.suffix.lower() == ".npy":
+            with open_array(path) as stored:
+                values = stored.read()
+        else:
+            with parsing("a list of numbers"), warnings.catch_warnings(action="ignore"):
+                values = np.loadtxt(path, encoding="utf-8-sig")
     return checked_mask(values, vertex_count, str(path))
 
 

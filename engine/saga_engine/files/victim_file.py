@@ -1,6 +1,7 @@
 """A victim as one safetensors file. docs/formats.md describes it."""
 
 import json
+import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +55,16 @@ def write_victim(path: Path, victim: StoredVictim, compact: Collection[str] = ()
         present[name] = np.round(present[name] / scale).astype(np.int16)
     described = ("architecture", "class_names", "unseen_classes", "training")
     header = {"format": FORMAT, **{name: getattr(victim, name) for name in described}}
+    header["crc32"] = _checksum(header, present)
     path.write_bytes(safetensors.numpy.save(present, {"saga": json.dumps(header)}))
+
+
+def _checksum(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> int:
+    """safetensors has none, and a network with a garbled weight still runs."""
+    total = zlib.crc32(json.dumps(header).encode())
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].ravel().data, zlib.crc32(name.encode(), total))
+    return total
 
 
 def read_victim(path: Path, name: str, device: torch.device) -> Victim:
@@ -66,6 +76,8 @@ def read_victim(path: Path, name: str, device: torch.device) -> Victim:
             if header["format"] > FORMAT:
                 raise InputError(f"{name}: has format {header['format']}, from a newer version; update SAGA")
             arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        if "crc32" in header and header.pop("crc32") != _checksum(header, arrays):
+            raise ValueError("its checksum is wrong")
         return _victim(header, arrays, name, device)
     except InputError:
         raise
@@ -85,6 +97,8 @@ def _victim(header: dict[str, Any], arrays: dict[str, Array], name: str, device:
         raise ValueError("it holds values that are not finite")
     model(torch.as_tensor(vertices[None], device=device))
     samples, labels = arrays["samples"], arrays["sample_labels"]
+    if len(samples) != len(labels) or (len(samples) and samples.shape[1:] != vertices.shape):
+        raise ValueError("its samples do not fit its template")
     return Victim(
         name,
         model,

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import torch
 
+from saga_engine.archives import write_arrays
 from saga_engine.arrays import Array
 from saga_engine.atomic import atomic_folder, check_output_folder
 from saga_engine.attacks.run import AttackResult, attack_pairs
@@ -18,7 +19,7 @@ from saga_engine.files.masks import read_mask
 from saga_engine.files.meshes import read_mesh
 from saga_engine.geometry.mesh import Mesh
 from saga_engine.jobs.caller import Caller, Summary
-from saga_engine.jobs.inputs import carry_mask, fit_to_victim, load_victim
+from saga_engine.jobs.inputs import load_victim
 from saga_engine.jobs.one_pair import write_one_pair
 from saga_engine.jobs.pairing import make_pairs, settings_of
 from saga_engine.jobs.requests.attack import AttackRequest
@@ -36,10 +37,8 @@ def attack_meshes(request: AttackRequest, source: Mesh, target: Mesh | None, cal
     check_output_folder(request.out, results.RESULT_FILES, request.overwrite)
     victim = load_victim(request.victim, device)
     classifier = None if request.classifier is None else read_classifier(request.classifier, device)
-    given, source = source, fit_to_victim(source, victim)
-    mask = None if request.mask is None else carry_mask(read_mask(request.mask, given.vertex_count), given, source)
-    start = None if request.warm_start is None else results.read_shift(request.warm_start, source.vertex_count)
-    pairs = make_pairs(request, victim, source, target, request.target_class, mask, start)
+    mask = None if request.mask is None else read_mask(request.mask, source.vertex_count)
+    source, pairs = make_pairs(request, victim, source, target, request.target_class, device, mask, request.warm_start)
     result = attack_pairs(settings, victim, pairs, device, caller.progress, request.evolution)
 
     labels: dict[str, Array] = {}
@@ -55,9 +54,9 @@ def attack_meshes(request: AttackRequest, source: Mesh, target: Mesh | None, cal
         **_findings(result, labels),
     }
     caller.progress("Writing", 0)
-    with atomic_folder(request.out, results.RESULT_FILES) as folder:
+    with atomic_folder(request.out, results.RESULT_FILES, request.overwrite) as folder:
         arrays = {"adversarial": result.adversarial, "reconstruction": result.reconstruction, "faces": pairs.faces}
-        results.write_arrays(folder / "result.npz", arrays)
+        write_arrays(folder / "result.npz", arrays)
         if len(result.adversarial) == 1:
             summary |= write_one_pair(folder, request, victim, source, pairs, result, device)
         summary["seconds"] = round(time.perf_counter() - started, 3)

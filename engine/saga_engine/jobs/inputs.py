@@ -1,4 +1,4 @@
-"""From the names that a user gives to victims and to meshes that fit them."""
+"""From the names that a user gives to victims and data sets, and to meshes that fit them."""
 
 from pathlib import Path
 
@@ -7,16 +7,17 @@ import torch
 from torch import nn
 
 from saga_engine import assets
-from saga_engine.arrays import Array
 from saga_engine.cache import Recent
 from saga_engine.errors import InputError
 from saga_engine.files.checkpoints import read_autoencoder, read_exported
+from saga_engine.files.datasets import holds_shapes, read_dataset
 from saga_engine.files.victim_file import read_victim
-from saga_engine.geometry.mesh import Mesh
+from saga_engine.geometry.mesh import Dataset, Mesh
 from saga_engine.geometry.topology import conform
 from saga_engine.models.opaque import OpaqueAutoencoder
 from saga_engine.models.user_code import call_factory, is_factory
 from saga_engine.models.victim import Victim
+from saga_engine.progress import Progress
 
 # A mesh this many times larger or smaller than the victim's is in other units.
 MAX_SIZE_RATIO = 8
@@ -24,11 +25,21 @@ MAX_SIZE_RATIO = 8
 _victims: Recent[Victim] = Recent(2)
 
 
+def load_dataset(name: str, template: Path | None, progress: Progress) -> Dataset:
+    if name not in assets.NAMES:
+        return read_dataset(Path(name), template, progress)
+    if holds_shapes(Path(name)):
+        raise InputError(f"{name}: is both an embedded set and a folder here; write ./{name} for the folder")
+    return assets.embedded_dataset(name)
+
+
 def load_victim(spec: str | Path | nn.Module, device: torch.device) -> Victim:
     if isinstance(spec, nn.Module):
         return _from_module(spec, type(spec).__name__, device)
     name = str(spec)
     if name in assets.NAMES:
+        if Path(name).is_file():
+            raise InputError(f"{name}: is both an embedded victim and a file here; write ./{name} for the file")
         return _victims.get((name, device), lambda: assets.embedded_victim(name, device))
     if is_factory(name):
         # Never kept: the function may read files that have changed since.
@@ -73,13 +84,6 @@ def fit_to_victim(mesh: Mesh, victim: Victim) -> Mesh:
     mesh = conform(mesh, victim.template)
     check_same_units(mesh, victim.template)
     return mesh
-
-
-def carry_mask(mask: Array, given: Mesh, fitted: Mesh) -> Array:
-    """A mask over the vertices as the user has them, in the order that `fit_to_victim` gave them."""
-    carried = np.zeros(fitted.vertex_count)
-    np.maximum.at(carried, fitted.corners, mask[given.corners])
-    return carried
 
 
 def check_same_units(mesh: Mesh, reference: Mesh) -> None:

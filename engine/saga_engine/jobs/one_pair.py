@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from saga_engine.archives import write_arrays
 from saga_engine.arrays import Array
 from saga_engine.attacks.run import AttackResult, Pairs
 from saga_engine.files.meshes import write_mesh
-from saga_engine.files.results import write_arrays
 from saga_engine.geometry.mesh import Mesh
 from saga_engine.geometry.planes import to_planes
 from saga_engine.geometry.triangles import Triangles

@@ -1,9 +1,11 @@
 """Options, declared once on a request's fields. The command line and the worker both read them from there."""
 
 import dataclasses
+import math
 import types
 import typing
 from collections.abc import Mapping
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -52,9 +54,11 @@ def _checked(value: Any, hint: Any, field: "dataclasses.Field[Any]") -> Any:
         if value not in typing.get_args(hint):
             raise InputError(f"{flag} {value}: choose one of {', '.join(map(str, typing.get_args(hint)))}")
         return value
-    accepted = {Path: (str, Path), str: (str, Path), float: (int, float)}.get(hint, hint)
-    if not isinstance(value, accepted):
+    accepted: Any = {Path: (str, Path), str: (str, Path), float: Real, int: Integral}.get(hint, hint)
+    if not isinstance(value, accepted) or (isinstance(value, bool) and hint is not bool):
         raise InputError(f"{flag} {value!r}: expected a value of type {hint.__name__}")
+    if hint is float and not math.isfinite(value):
+        raise InputError(f"{flag} {value}: must be a finite number")
     low, high = field.metadata["range"]
     if (low is not None and not value >= low) or (high is not None and not value <= high):
         raise InputError(f"{flag} {value}: must be " + (f"at least {low}" if high is None else f"from {low} to {high}"))

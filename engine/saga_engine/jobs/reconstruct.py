@@ -4,11 +4,10 @@ import torch
 
 from saga_engine.device import choose_device
 from saga_engine.errors import InputError
-from saga_engine.files.meshes import read_mesh
+from saga_engine.files.meshes import read_mesh, write_mesh
 from saga_engine.geometry.measures import rms_distance
 from saga_engine.jobs.caller import Caller, Summary
 from saga_engine.jobs.inputs import fit_to_victim, load_victim
-from saga_engine.jobs.outputs import save_mesh
 from saga_engine.jobs.requests.look_up import ReconstructRequest
 
 
@@ -21,5 +20,5 @@ def run(request: ReconstructRequest, caller: Caller) -> Summary:
     output = torch.cat([victim.model(part) for part in shapes.split(32)])
     if not output.isfinite().all():
         raise InputError(f"{victim.name}: its output for {mesh.name} is not finite")
-    save_mesh(request.out, mesh.moved(output.cpu().numpy()), request.overwrite)
+    write_mesh(request.out, mesh.moved(output.cpu().numpy()), request.overwrite)
     return {"file": str(request.out), "residual": float(rms_distance(output, shapes).mean())}

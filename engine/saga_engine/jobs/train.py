@@ -7,18 +7,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from saga_engine import assets
 from saga_engine.arrays import Array
 from saga_engine.atomic import atomic_file, check_output_file
 from saga_engine.device import choose_device
 from saga_engine.errors import InputError
-from saga_engine.files.datasets import read_dataset
 from saga_engine.files.victim_file import StoredVictim, write_victim
 from saga_engine.geometry.cleaning import clean_mesh
 from saga_engine.geometry.measures import rms_distance
 from saga_engine.geometry.mesh import Dataset
 from saga_engine.geometry.spectrum import eigenbasis
 from saga_engine.jobs.caller import Caller, Summary
+from saga_engine.jobs.inputs import load_dataset
 from saga_engine.jobs.requests.train import TrainRequest
 from saga_engine.models import training
 from saga_engine.progress import Progress
@@ -35,14 +34,11 @@ def run(request: TrainRequest, caller: Caller) -> Summary:
     for path in (request.out, plot):
         check_output_file(path, request.overwrite)
     device = choose_device(request.device)
-    if request.dataset in assets.NAMES:
-        dataset = assets.embedded_dataset(request.dataset)
-    else:
-        dataset = read_dataset(Path(request.dataset), request.template, caller.progress)
+    dataset = load_dataset(request.dataset, request.template, caller.progress)
     plan = training.Plan(request.arch, request.schedule, request.steps, request.seed)
     victim, trained = train_victim(dataset, plan, request.augment, device, caller.progress)
-    with atomic_file(request.out) as staged_victim, atomic_file(plot) as staged_plot:
-        write_victim(staged_victim, victim)
+    with atomic_file(plot, request.overwrite) as staged_plot, atomic_file(request.out, request.overwrite) as staged:
+        write_victim(staged, victim)
         _plot(staged_plot, trained.curve)
     summary = {"file": str(request.out), "loss_plot": str(plot), "classes": list(victim.class_names)}
     return summary | dict(victim.training) | {"resumed_at_step": trained.resumed_at}

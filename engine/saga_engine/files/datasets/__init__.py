@@ -6,7 +6,7 @@ from saga_engine.errors import InputError
 from saga_engine.files.datasets import numpy_files, published
 from saga_engine.files.datasets.folders import list_files, read_mesh_folder
 from saga_engine.files.limits import MAX_DATASET_FILE_BYTES, BadContent, reading
-from saga_engine.files.meshes import read_mesh
+from saga_engine.files.meshes import MESH_SUFFIXES, read_mesh
 from saga_engine.geometry.mesh import Dataset, Mesh
 from saga_engine.progress import Progress, silent
 
@@ -22,6 +22,10 @@ def read_dataset(path: Path, template: Path | None = None, progress: Progress = 
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"{error.filename or path}: cannot be read ({error.strerror})") from error
+
+
+def holds_shapes(folder: Path) -> bool:
+    return any(file.suffix.lower() in (*MESH_SUFFIXES, ".npy", ".mat", ".hdf5") for file in folder.rglob("*"))
 
 
 def _read_file(path: Path, template: Mesh | None, progress: Progress) -> Dataset:

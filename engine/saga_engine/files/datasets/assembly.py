@@ -19,9 +19,16 @@ SPLIT_WORDS = {
 
 
 def assemble(
-    mesh: Mesh, labels: Array | None = None, class_names: Sequence[str] | None = None, split: Array | None = None
+    mesh: Mesh,
+    labels: Array | None = None,
+    class_names: Sequence[str] | None = None,
+    split: Array | None = None,
+    sequences: Array | None = None,
 ) -> Dataset:
-    """`labels` index `class_names` if there are any, and else are the classes' names or numbers themselves."""
+    """`labels` index `class_names` if there are any, and else are the classes' names or numbers themselves.
+
+    `sequences` has a number per shape, which the frames of one recording share.
+    """
     mesh = replace(mesh, vertices=mesh.poses)
     count = len(mesh.vertices)
     if labels is None:
@@ -30,17 +37,23 @@ def assemble(
         names, labels = np.unique(labels, return_inverse=True)
         class_names = [str(name) for name in names.tolist()]
     if split is None:
-        split = default_split(labels)
+        split = default_split(labels, np.arange(count) if sequences is None else sequences)
     return Dataset(mesh, labels.astype(np.int64), tuple(class_names), np.asarray(split, "U5"))
 
 
-def default_split(labels: Array) -> Array:
-    """A tenth of each class, rounded and evenly spread, for validation, and another for testing."""
+def default_split(labels: Array, sequences: Array) -> Array:
+    """A tenth of each class, rounded and evenly spread, for validation, and another for testing.
+
+    Neighbouring frames are near copies, so sequences are held out whole where a class has enough of them.
+    """
     split = np.full(len(labels), "train")
     for members in np.split(labels.argsort(kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
-        held = 2 * ((len(members) + 5) // 10)
-        places = members[(2 * np.arange(held) + 1) * len(members) // max(2 * held, 1)]
-        split[places[0::2]], split[places[1::2]] = "val", "test"
+        distinct, units = np.unique(sequences[members], return_inverse=True)
+        count, units = (len(distinct), units) if len(distinct) >= 5 else (len(members), np.arange(len(members)))
+        held = 2 * ((count + 5) // 10)
+        places = (2 * np.arange(held) + 1) * count // max(2 * held, 1)
+        split[members[np.isin(units, places[0::2])]] = "val"
+        split[members[np.isin(units, places[1::2])]] = "test"
     return split
 
 

@@ -1,6 +1,7 @@
 """A data set kept as one mesh file per shape."""
 
 import os
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,8 @@ from saga_engine.progress import Progress
 
 MOST_NAMED = 10
 _REPORT_EVERY = 64
+# Less than the inches in a metre, and more than one animal is larger than another.
+MAX_SIZE_RATIO = 30
 
 
 def list_files(folder: Path) -> list[Path]:
@@ -57,7 +60,7 @@ def mesh_files(folder: Path, files: list[Path]) -> list[Path]:
 
 
 def read_mesh_folder(folder: Path, files: list[Path], template: Mesh | None, progress: Progress) -> Dataset:
-    """The first folder on a file's path that does not name a split is its class."""
+    """The first folder on a file's path that does not name a split is its class. A folder in that is a sequence."""
     if not (files := mesh_files(folder, files)):
         raise BadContent(f"holds no mesh files ({' '.join(MESH_SUFFIXES)})")
     places = [file.parts[len(folder.parts) : -1] for file in files]
@@ -70,8 +73,10 @@ def read_mesh_folder(folder: Path, files: list[Path], template: Mesh | None, pro
             raise InputError(f"{files[found.index('')]}: lies in no {kind} folder, though other meshes do; move it")
     return assemble(
         read_shapes(folder, files, template, progress),
-        np.array([name or ONE_CLASS for name in classes]),
+        # macOS may store an umlaut as two characters, which no one types.
+        np.array([unicodedata.normalize("NFC", name) or ONE_CLASS for name in classes]),
         split=np.array(splits) if any(splits) else None,
+        sequences=np.unique(["/".join(place) for place in places], return_inverse=True)[1],
     )
 
 
@@ -103,6 +108,7 @@ def read_shapes(folder: Path, files: list[Path], template: Mesh | None, progress
                 )
         if problems:
             raise BadContent(f"{len(problems)} of its {len(files):,} meshes cannot be used:{_listed(problems)}")
+    _check_one_unit(files, vertices)
     progress("Reading the meshes", 1.0)
     return replace(reference, vertices=vertices, name=str(folder))
 
@@ -112,6 +118,15 @@ def _one_shape(file: Path, reference: Mesh, memo: Memo, may_have_extras: bool) -
     if len(mesh.poses) > 1:
         raise InputError(f"{file}: holds {len(mesh.poses):,} shapes, not one; name the file itself as the data set")
     return (fitted(mesh, reference) if may_have_extras else conform(mesh, reference)).poses[0]
+
+
+def _check_one_unit(files: list[Path], vertices: Array) -> None:
+    sizes = np.ptp(vertices[:, :: max(1, vertices.shape[1] // 32)], axis=1).max(1).astype(np.float64)
+    usual = np.median(sizes)
+    odd = np.flatnonzero((sizes > MAX_SIZE_RATIO * usual) | (sizes < usual / MAX_SIZE_RATIO))
+    if len(odd) and usual:
+        named = [f"{files[index]}: is {sizes[index] / usual:.3g} times the usual size" for index in odd[:MOST_NAMED]]
+        raise BadContent(f"{len(odd):,} of its {len(files):,} meshes are in other units:{_listed(named)}")
 
 
 def _listed(problems: list[str]) -> str:

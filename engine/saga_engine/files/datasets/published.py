@@ -55,8 +55,9 @@ def _keep_in_place(shapes: Array, kept: Array) -> Array:
 
 def read_dfaust(path: Path, files: list[Path], template: Mesh | None, progress: Progress) -> Dataset:
     mesh, sequences = read_sequences(path, files, progress)
-    subjects = np.repeat([name.partition("_")[0] for name, _ in sequences], [frames for _, frames in sequences])
-    return assemble(fitted(mesh, template), subjects)
+    numbers = np.arange(len(sequences)).repeat([frames for _, frames in sequences])
+    subjects = np.array([name.partition("_")[0] for name, _ in sequences])
+    return assemble(fitted(mesh, template), subjects[numbers], sequences=numbers)
 
 
 def read_faust(folder: Path, files: list[Path], template: Mesh | None, progress: Progress) -> Dataset | None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from saga_engine.atomic import atomic_file, check_output_file
 from saga_engine.errors import InputError
 from saga_engine.files.limits import MAX_DATASET_FILE_BYTES, MAX_MESH_FILE_BYTES, reading
 from saga_engine.files.meshes import gltf, npz, obj, off, ply, stl
@@ -28,15 +29,13 @@ def read_mesh(path: Path | str, memo: Memo | None = None) -> Mesh:
     return mesh if mesh.name != Mesh.name else replace(mesh, name=str(path))
 
 
-def check_mesh_output(path: Path, mesh: Mesh) -> None:
-    if (suffix := mesh_suffix(path)) != ".npz" and len(mesh.poses) > 1:
-        raise InputError(f"{path}: a {suffix} file holds one shape, not {len(mesh.poses):,}; use .npz")
-
-
-def write_mesh(path: Path | str, mesh: Mesh) -> None:
-    """Write all that the suffix's format can hold."""
+def write_mesh(path: Path | str, mesh: Mesh, overwrite: bool = False) -> None:
+    """Write all that the suffix's format can hold. The file appears whole or not at all."""
     path = Path(path)
-    check_mesh_output(path, mesh)
     if (suffix := mesh_suffix(path)) != ".npz":
+        if len(mesh.poses) > 1:
+            raise InputError(f"{path}: a {suffix} file holds one shape, not {len(mesh.poses):,}; use .npz")
         mesh = mesh.moved(mesh.poses[0])
-    _FORMATS[suffix].write(path, mesh)
+    check_output_file(path, overwrite)
+    with atomic_file(path, overwrite) as staged:
+        _FORMATS[suffix].write(staged, mesh)

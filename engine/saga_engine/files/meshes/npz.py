@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from saga_engine.archives import write_arrays
 from saga_engine.arrays import Array
 from saga_engine.errors import InputError
 from saga_engine.files.limits import BadContent, check_positions_shape
@@ -44,6 +43,4 @@ def write(path: Path, mesh: Mesh) -> None:
     arrays["faces"] = mesh.faces
     if (mesh.sizes != 3).any():
         arrays |= {"corners": mesh.corners, "sizes": mesh.sizes}
-    # Given a name, numpy would add ".npz" to an upper-case suffix.
-    with path.open("wb") as file:
-        np.savez(file, **{key: array for key, array in arrays.items() if array is not None})
+    write_arrays(path, {key: array for key, array in arrays.items() if array is not None})

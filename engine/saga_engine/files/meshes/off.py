@@ -38,14 +38,9 @@ def read(path: Path, memo: Memo) -> Mesh:
     corners, sizes = memo.parse("faces", _faces, face_lines)
     has_uvs, has_colours, has_normals = header.groups()[:3]
     colours = rows[:, 6:9] if has_normals else rows[:, 3:6]
-    mesh = checked_mesh(rows[:, :3], corners, sizes)
-    return checked_mesh(
-        mesh.vertices,
-        mesh.corners,
-        sizes,
-        rows[mesh.corners, -2:] if has_uvs and rows.shape[1] >= 5 else None,
-        colours if has_colours and colours.shape[1] == 3 else None,
-    )
+    # An index out of range is reported by the check.
+    uvs = rows[:, -2:].take(corners, axis=0, mode="clip") if has_uvs and rows.shape[1] >= 5 else None
+    return checked_mesh(rows[:, :3], corners, sizes, uvs, colours if has_colours and colours.shape[1] == 3 else None)
 
 
 def _faces(lines: list[bytes]) -> tuple[Array, Array]:

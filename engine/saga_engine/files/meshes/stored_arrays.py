@@ -10,6 +10,7 @@ from typing import IO
 
 import numpy as np
 
+from saga_engine.archives import open_zip
 from saga_engine.arrays import Array
 from saga_engine.files.limits import MAX_MESH_FILE_BYTES, BadContent, check_count, check_positions_shape, parsing
 
@@ -89,7 +90,7 @@ class Archive:
 def open_archive(path: Path) -> Iterator[Archive]:
     with path.open("rb") as stream:
         with parsing("an .npz file"):
-            file = zipfile.ZipFile(stream)
+            file = open_zip(stream)
         with file:
             yield Archive(file, path.stat().st_size)
 

@@ -18,7 +18,7 @@ def plain_text(data: bytes) -> bytes:
     """With spaces for tabs and "\\n" for every kind of line end. Only ASCII matters, so nothing is decoded."""
     if b"\0" in data:
         raise BadContent("holds zero bytes where text should be: it is damaged, or UTF-16 (save it as UTF-8)")
-    data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    data = data.removeprefix(codecs.BOM_UTF8)
     if b"\r" in data or b"\t" in data:
         return data.replace(b"\r\n", b"\n").translate(_SPACES_AND_NEWLINES)
     return data

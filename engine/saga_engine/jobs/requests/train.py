@@ -20,4 +20,4 @@ class TrainRequest(Computes, Writes):
     steps: int | None = option(None, "The number of training steps, in place of the schedule's.", low=1)
     template: Path | None = option(None, "The mesh that gives a .npy data set its faces.")
     augment: int = option(0, "Add this many smoothly deformed copies of each training shape.", low=0, high=1000)
-    seed: int = option(0, "The seed of the weights and the batches.", low=0)
+    seed: int = option(0, "The seed of the weights and the batches.", low=0, high=2**31)
