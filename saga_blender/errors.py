@@ -14,4 +14,4 @@ class InputError(SagaError):
 
 
 class EngineError(SagaError):
-    """The engine died, or failed on good input."""
+    """The engine died, or failed on good input, as it does on a full disk."""

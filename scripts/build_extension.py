@@ -1,6 +1,7 @@
 """Build the add-on's zip, with the engine's wheel in it: python scripts/build_extension.py --out dist"""
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ def build(out: Path) -> Path:
     manifest = tomllib.loads(MANIFEST.read_text(encoding="utf-8"))
     target = out / f"{manifest['id']}-{manifest['version']}.zip"
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, str(ROOT)]
         subprocess.run(command, check=True)
         [wheel] = Path(folder).glob("*.whl")
@@ -28,7 +29,8 @@ def build(out: Path) -> Path:
             archive.write(wheel, f"{WHEEL_FOLDER}/{wheel.name}")
             for file in [ADDON / "LICENSE", *sorted(ADDON.rglob("*.py"))]:
                 archive.write(file, file.relative_to(ADDON))
-        draft.replace(target)
+        # A copy, since on Windows a moved file would keep the temporary folder's private permissions.
+        shutil.copyfile(draft, target.with_suffix(".part")).replace(target)
     return target
 
 

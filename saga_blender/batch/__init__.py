@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..engine import session
-from ..engine.runner import clear_scratch
+from ..engine.scratch import clear_scratch
 from ..errors import InputError, SagaError
 from . import attack, meshadv
 from .output import printable

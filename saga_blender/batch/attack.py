@@ -2,27 +2,25 @@
 
 import argparse
 import dataclasses
-import hashlib
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from .. import VERSION
 from ..engine.runner import Call, Task
 from ..errors import InputError, SagaError
+from ..outputs import staged
 from ..scene import figure, picture, placement
 from ..scene.shapes import Shape
 from ..tasks import attacking, meshes
-from .output import check_output, printable, run_task, save_blend, staged
+from . import record
+from .output import check_output, printable, run_task, save_blend
 from .pairs import Pair, is_many, pairs_of
 
 ENGINE_OPTIONS = ("victim", "preset", "mode", "strength", "max_shift", "max_distortion", "evolution", "device")
 EMBEDDED = ("heads", "bodies", "primitives")
 Y_UP_SUFFIXES = (".obj", ".glb", ".gltf")
-RECORD = "saga-batch.json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -114,74 +112,42 @@ def _shape(mesh: Path | Shape, arguments: argparse.Namespace) -> Shape:
 
 
 def _run_many(pairs: list[Pair], arguments: argparse.Namespace) -> int:
-    record = arguments.out / RECORD
-    check_output(record, overwrite=True)
-    entries = _read_record(record)
+    path = arguments.out / record.NAME
+    check_output(path, overwrite=True)
+    entries = record.read(path)
     run_task(_check_victim(arguments.victim))
-    settings = _settings_digest(arguments)
+    settings = record.settings_digest(arguments)
     errors: list[SagaError] = []
     kept = 0
     for number, pair in enumerate(pairs, 1):
-        blend, digest = arguments.out / f"{pair.name}.blend", _pair_digest(pair, settings)
+        blend, digest = arguments.out / f"{pair.name}.blend", record.pair_digest(pair, settings)
         entry, outputs = entries.get(pair.name, {}), _outputs(blend, arguments)
         heading = f"[{number}/{len(pairs)}] {pair.name}"
-        if entry.get("digest") == digest and entry.get("done") and all(path.exists() for path in outputs):
+        if entry.get("digest") == digest and entry.get("done") and all(file.exists() for file in outputs):
             kept += 1
             print(f"{heading}: done earlier", flush=True)
             continue
         try:
             # Files that an interrupted run with the same inputs has left are its own to replace.
-            for path in outputs:
-                check_output(path, arguments.overwrite or entry.get("digest") == digest)
+            # Those of a finished pair are not: the user may have worked on them since.
+            for file in outputs:
+                check_output(file, arguments.overwrite or (entry.get("digest") == digest and not entry.get("done")))
             entry = entries[pair.name] = {"digest": digest, "done": False}
-            _write_record(record, entries)
+            record.write(path, entries)
             summary = _attack(pair, arguments, blend, keep_scene=False)
             entry.update(done=True, verdict=summary["verdict"], **summary["pairs"][0])
             print(printable(f"{heading}: {summary['verdict']}"), flush=True)
         except SagaError as error:
             errors.append(error)
-            if entry.get("digest") == digest:
+            if entry.get("digest") == digest and not entry.get("done"):
                 entry["error"] = str(error)
             print(printable(f"{heading}: failed: {error}"), file=sys.stderr, flush=True)
-        _write_record(record, entries)
+        record.write(path, entries)
     done = len(pairs) - kept - len(errors)
-    print(printable(f"{len(pairs)} pairs: {done} done, {kept} done earlier, {len(errors)} failed. See {record}"))
+    print(printable(f"{len(pairs)} pairs: {done} done, {kept} done earlier, {len(errors)} failed. See {path}"))
     return 0 if not errors else 2 if all(isinstance(error, InputError) for error in errors) else 1
 
 
 def _check_victim(victim: str) -> Task[None]:
     """A missing engine or victim is one failure, not one for each pair."""
     yield Call("victim", {"victim": victim})
-
-
-def _read_record(path: Path) -> dict[str, dict[str, Any]]:
-    try:
-        return {name: dict(entry) for name, entry in json.loads(path.read_bytes()).items()} if path.exists() else {}
-    except (OSError, ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: is not the record of an earlier run; remove it or name another folder") from error
-
-
-def _write_record(path: Path, entries: dict[str, dict[str, Any]]) -> None:
-    with staged(path) as draft:
-        draft.write_text(json.dumps(entries, indent=1), encoding="utf-8")
-
-
-def _settings_digest(arguments: argparse.Namespace) -> str:
-    values = [getattr(arguments, name) for name in (*ENGINE_OPTIONS, "render", "two_rows", "up") if name != "device"]
-    files = [Path(arguments.victim), Path(arguments.victim.rpartition(":")[0])]
-    return repr([VERSION, values, [_content(file) for file in files]])
-
-
-def _pair_digest(pair: Pair, settings: str) -> str:
-    parts = [settings, _content(pair.source), _content(pair.target), pair.target_class]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _content(mesh: Path | Shape | None) -> str | None:
-    if isinstance(mesh, Path):
-        try:
-            with mesh.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        except (OSError, ValueError):
-            return None
-    return mesh.digest() if mesh else None

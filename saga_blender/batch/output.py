@@ -1,11 +1,8 @@
-"""What the commands share: progress lines, and files that appear whole and replace nothing unasked."""
+"""What the commands share: progress lines, and results that replace nothing unasked."""
 
 import sys
 import tempfile
 import time
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +11,7 @@ import bpy
 from ..engine import session
 from ..engine.runner import Progress, Task
 from ..errors import InputError
+from ..outputs import staged
 
 PROGRESS_SECONDS = 2.0
 
@@ -48,18 +46,6 @@ def check_output(path: Path, overwrite: bool) -> None:
         tempfile.TemporaryFile(dir=next(place for place in path.absolute().parents if place.exists())).close()
     except OSError as error:
         raise InputError(f"{path}: cannot write there ({error.strerror})") from error
-
-
-@contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """Yield a path to write. It is in the same folder, so that a .blend file's relative paths stay right."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.absolute().with_name(f".saga-staging-{uuid.uuid4().hex[:8]}{path.suffix}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def save_blend(path: Path) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import dataclasses
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,6 +104,8 @@ def _with_file_names(pairs: list[Pair]) -> list[Pair]:
     named = []
     for pair in pairs:
         name = "".join(c if c.isalnum() or c in "-_" else "_" for c in pair.name)[:60]
+        # On Windows, `aux.blend` is a device.
+        name = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)$", r"\1_", name)
         seen[name.casefold()] += 1
         count = seen[name.casefold()]
         named.append(dataclasses.replace(pair, name=name if count == 1 else f"{name}.{count}"))

@@ -18,8 +18,15 @@ def python_command(python: Path, *arguments: str) -> list[str]:
 def start_process(command: Sequence[str], stdout: int, stderr: int) -> "subprocess.Popen[bytes]":
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     no_console = getattr(subprocess, "CREATE_NO_WINDOW", 0) if sys.platform == "win32" else 0
+    # In a session or console of its own, it is spared a Ctrl-C that is meant for Blender.
     return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, env=environment, creationflags=no_console
+        command,
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        stderr=stderr,
+        env=environment,
+        creationflags=no_console,
+        start_new_session=True,
     )
 
 

@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import Any
 from .. import VERSION
 from ..errors import EngineError, InputError, SagaError
 from .child import Child, python_command
+from .scratch import new_folder
 
 PROTOCOL = 1
 HELLO_SECONDS = 60.0
@@ -100,7 +100,7 @@ class Engine:
         self._jobs.clear()
 
     def _start(self) -> Child:
-        self._folder = Path(tempfile.mkdtemp(prefix="saga-engine-"))
+        self._folder = new_folder()
         try:
             self._child = Child(python_command(self.python, "-m", "saga_engine.worker"), self._folder)
         except OSError as error:

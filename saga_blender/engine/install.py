@@ -15,7 +15,9 @@ from pathlib import Path
 
 from ..errors import InputError
 from .child import Child, python_command, start_process
-from .runner import Progress, Task, scratch_folder
+from .pip_output import Downloads, pip_failure
+from .runner import Progress, Task
+from .scratch import scratch_folder
 
 TORCH = "torch==2.13.0"
 TORCH_INDEX = "https://download.pytorch.org/whl/"
@@ -57,10 +59,11 @@ def installed(home: Path) -> Installed | None:
     """An engine is stale if another add-on version installed it, or if the Python that it builds on is gone."""
     try:
         stamp = json.loads((home / "engine.json").read_text(encoding="utf-8"))
-    except (OSError, ValueError):
+        python, base, digest = venv_python(home / stamp["folder"]), Path(stamp["base"]), stamp["digest"]
+    except (OSError, ValueError, KeyError, TypeError):
         return None
-    python = venv_python(home / stamp["folder"])
-    return Installed(python, stamp["digest"] != bundled_engine()[1] or not python.exists())
+    # On Windows a venv's interpreter is a launcher, not a link, and stays when its base is gone.
+    return Installed(python, digest != bundled_engine()[1] or not (python.exists() and base.exists()))
 
 
 @functools.cache
@@ -78,29 +81,6 @@ def torch_source(driver_report: str) -> list[str]:
         return []
     cuda = int(found[1]) if (found := re.search(r"CUDA Version: *(\d+)", driver_report)) else 0
     return ["--index-url", TORCH_INDEX + ("cu130" if cuda >= 13 else "cu126" if cuda == 12 else "cpu")]
-
-
-class Downloads:
-    """Turns pip's output into a line for the progress bar."""
-
-    def __init__(self) -> None:
-        self._earlier = self._current = 0
-
-    def describe(self, line: str) -> str | None:
-        if found := re.fullmatch(r"Progress (\d+) of (\d+)", line):
-            self._current = int(found[1])
-            return f"{(self._earlier + self._current) / 1e6:.0f} of {(self._earlier + int(found[2])) / 1e6:.0f} MB"
-        if line.lstrip().startswith("Downloading"):
-            self._earlier, self._current = self._earlier + self._current, 0
-        return "unpacking" if line.startswith("Installing collected") else None
-
-
-def pip_failure(log: str) -> str | None:
-    """Without a connection, pip's last words are that no version exists, which hides the cause."""
-    errors = re.findall(r"^ERROR: (?!Ignored)(.*)", log, re.MULTILINE)
-    if "(from versions: none)" in log and (retries := re.findall(r"connection broken by '(.*)': ", log)):
-        return f"the package server cannot be reached ({re.sub('<.*?>[:,] ', '', retries[-1])})"
-    return errors[0] if errors else None
 
 
 def install(home: Path, base_pythons: Sequence[Path], use_gpu: bool, vision: bool) -> Task[Path]:
@@ -131,7 +111,8 @@ def install(home: Path, base_pythons: Sequence[Path], use_gpu: bool, vision: boo
         for progress, command in steps:
             yield from _run(command, progress, downloads.describe)
         staged = folder / "engine.json"
-        staged.write_text(json.dumps({"folder": folder.name, "digest": digest}), encoding="utf-8")
+        stamp = {"folder": folder.name, "base": str(shutil.which(str(base)) or base), "digest": digest}
+        staged.write_text(json.dumps(stamp), encoding="utf-8")
         staged.replace(home / staged.name)
         unwanted = [other for other in home.glob("engine-*") if other != folder]
     finally:

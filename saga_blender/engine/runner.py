@@ -10,16 +10,15 @@ It may also yield a `Progress`, or None, to let Blender breathe. A cancelled tas
 clean up. The user may undo or delete anything at any `yield`: hold arrays and `session_uid`s across it, never data.
 """
 
-import functools
-import tempfile
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from ..errors import SagaError
 from .client import Engine, Job, Message
+from .scratch import scratch_folder as scratch_folder
 
 POLL_SECONDS = 0.002
 
@@ -41,28 +40,6 @@ class Progress(NamedTuple):
 
 
 Task = Generator[Call | Progress | None, Any, T]
-
-
-@functools.cache
-def _scratch_root() -> "tempfile.TemporaryDirectory[str]":
-    # A cancelled job may still write its output. Under one root, that goes at the latest when Blender quits.
-    return tempfile.TemporaryDirectory(prefix="saga-tasks-", ignore_cleanup_errors=True)
-
-
-def clear_scratch() -> None:
-    _scratch_root().cleanup()
-    _scratch_root.cache_clear()
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A folder for the files that a task exchanges with the engine."""
-    root = Path(_scratch_root().name)
-    if not root.exists():
-        clear_scratch()
-        root = Path(_scratch_root().name)
-    with tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
 
 
 class Runner(Generic[T]):
@@ -90,6 +67,9 @@ class Runner(Generic[T]):
         except StopIteration as end:
             self.value = end.value
             return True
+        except OSError as error:
+            self.close()
+            raise SagaError(f"{error.filename or 'A temporary file'}: {error.strerror or error}") from error
         except BaseException:
             self.close()
             raise

@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,7 +28,10 @@ def preferences() -> Any:
 
 
 def user_folder() -> Path:
-    """Where the private environment lives. Blender removes it when the extension is uninstalled."""
+    """Where the private environment lives. Blender removes an extension's folder when it is uninstalled."""
+    if sys.platform == "win32":
+        # PyTorch's longest file name has 171 characters. In Blender's folder, its path would pass Windows' 259.
+        return Path(os.environ["LOCALAPPDATA"], "saga", "{}.{}".format(*bpy.app.version))
     if ADDON.startswith("bl_ext."):
         return Path(bpy.utils.extension_path_user(ADDON))
     return Path(bpy.utils.user_resource("DATAFILES", path="saga"))

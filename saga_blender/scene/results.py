@@ -11,6 +11,8 @@ from .outcome import RESULTS, Outcome
 from .shapes import Shape, set_attribute, set_positions
 
 ROLE, SUMMARY, SOURCE, MAP, LATEST = "saga_role", "saga_summary", "saga_source", "saga_map", "saga_latest"
+# The version of what a collection holds. A result of another version is left alone, as plain objects.
+FORMAT_KEY, FORMAT = "saga_format", 1
 LEGEND_STOPS = 65
 
 
@@ -24,7 +26,8 @@ def summary_of(result: Any) -> dict[str, Any]:
 
 
 def results_in(scene: Any) -> list[Any]:
-    return [child for child in scene.collection.children_recursive if SUMMARY in child and child.objects]
+    ours = (child for child in scene.collection.children_recursive if child.get(FORMAT_KEY) == FORMAT)
+    return [child for child in ours if SUMMARY in child and child.objects]
 
 
 def current_result(context: Any) -> Any:
@@ -52,7 +55,7 @@ def can_update(result: Any, source: Shape) -> bool:
 def fill(result: Any, outcome: Outcome) -> None:
     """Write positions, maps and measures to the result's objects, in place."""
     summary, found = outcome.summary, parts(result)
-    result[SUMMARY] = json.dumps(summary)
+    result[FORMAT_KEY], result[SUMMARY] = FORMAT, json.dumps(summary)
     for role in found.keys() & outcome.vertices.keys():
         for name, (kind, values) in outcome.attributes.get(role, {}).items():
             set_attribute(found[role].data, name, kind, values)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.runner import Call, Task, scratch_folder
+from ..engine.runner import Call, Task
+from ..engine.scratch import scratch_folder
 from ..scene.outcome import Outcome
 from ..scene.shapes import Array, Shape
 

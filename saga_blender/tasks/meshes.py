@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ..engine.runner import Call, Task, scratch_folder
+from ..engine.runner import Call, Task
+from ..engine.scratch import scratch_folder
 from ..scene.shapes import Shape
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from ..engine.runner import clear_scratch
+from ..engine.scratch import clear_scratch
 from . import (
     attack_operators,
     audit,

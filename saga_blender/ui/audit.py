@@ -1,6 +1,5 @@
 """The Run Audit button, and its panel."""
 
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from bpy.props import IntProperty, StringProperty
 
 from ..engine.runner import Call, Task
 from ..errors import InputError
+from ..outputs import absolute, unused_path
 from . import victims
 from .panels import NeedsEngine
 from .task_operator import TaskOperator
@@ -46,10 +46,10 @@ class RunAudit(TaskOperator):
         if not settings.dataset and context.scene.saga.victim == "FILE":
             raise InputError("Choose the data set to audit this victim on")
         options = {
-            "dataset": _absolute(settings.dataset) if settings.dataset else victim,
+            "dataset": absolute(settings.dataset) if settings.dataset else victim,
             "victim": victim,
             "sources_per_class": settings.sources_per_class,
-            "out": _absolute(self.directory) if self.directory else _new_folder(),
+            "out": absolute(self.directory) if self.directory else unused_path("saga-audit", [""], "saga_audits"),
         }
         summary = yield Call("audit", options)
         if not bpy.app.background:
@@ -65,17 +65,6 @@ class AuditPanel(NeedsEngine):
         for name in ("dataset", "sources_per_class"):
             self.layout.prop(context.scene.saga_audit, name)
         self.layout.operator("saga.audit", icon="PLAY")
-
-
-def _absolute(path: str) -> Path:
-    return Path(bpy.path.abspath(path)).absolute()
-
-
-def _new_folder() -> Path:
-    shared = bpy.utils.user_resource("DATAFILES", path="saga_audits")
-    parent = Path(bpy.data.filepath).parent if bpy.data.filepath else Path(shared)
-    names = itertools.chain(["saga-audit"], (f"saga-audit-{number}" for number in itertools.count(2)))
-    return next(parent / name for name in names if not (parent / name).exists())
 
 
 CLASSES = [AuditSettings, RunAudit, AuditPanel]

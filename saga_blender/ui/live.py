@@ -8,7 +8,8 @@ from typing import Any
 import bpy
 
 from ..engine import session
-from ..engine.runner import Runner, Task, scratch_folder
+from ..engine.runner import Runner, Task
+from ..engine.scratch import scratch_folder
 from ..errors import InputError, SagaError
 from ..scene import results
 from ..scene.shapes import Shape, find_object

@@ -1,12 +1,12 @@
 """The buttons that work on a result."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
-from ..errors import InputError
+from ..errors import InputError, SagaError
+from ..outputs import absolute, staged
 from ..scene import animation, colours, picture, placement, results
 
 
@@ -54,11 +54,12 @@ class SaveFigure(NeedsResult):
         return typed != self.filepath
 
     def execute(self, context: Any) -> set[Any]:
-        path = Path(bpy.path.abspath(self.filepath))
+        path = absolute(self.filepath)
         try:
-            picture.render_result(results.current_result(context), path)
-        except RuntimeError as error:
-            self.report({"ERROR"}, f"{path}: {error}")
+            with staged(path) as draft:
+                picture.render_result(results.current_result(context), draft)
+        except SagaError as error:
+            self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
         self.report({"INFO"}, f"Saved {path}")
         return {"FINISHED"}

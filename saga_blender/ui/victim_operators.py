@@ -1,14 +1,15 @@
 """The buttons that choose or train a victim."""
 
-import itertools
 from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import StringProperty
 
-from ..engine.runner import Call, Progress, Task, scratch_folder
+from ..engine.runner import Call, Progress, Task
+from ..engine.scratch import scratch_folder
 from ..errors import InputError
+from ..outputs import absolute, unused_path
 from ..scene import datasets
 from ..scene.shapes import Shape, read_shape
 from . import victims
@@ -24,14 +25,14 @@ class PickVictim(bpy.types.Operator):
     bl_options = {"UNDO"}  # noqa: RUF012
 
     filepath: StringProperty(subtype="FILE_PATH")
-    function: StringProperty(name="Function", description="In a .py file, what returns the module", default="build")
+    function: StringProperty(name="Function", description="In a .py file, what returns the module", default="load")
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
     def execute(self, context: Any) -> set[Any]:
-        function = f":{self.function}" if self.filepath.endswith(".py") else ""
+        function = f":{self.function}" if self.filepath.lower().endswith(".py") else ""
         victims.choose_file(context.scene.saga, self.filepath + function)
         show_error(None)
         return {"FINISHED"}
@@ -68,7 +69,7 @@ class TrainVictim(TaskOperator):
         options = {"arch": settings.train_arch, "steps": settings.train_steps or None}
         options["augment"] = settings.train_augment
         name, examples = yield from _gather(context)
-        out = Path(bpy.path.abspath(wanted)).absolute() if wanted else _new_victim_file(name)
+        out = absolute(wanted) if wanted else _new_victim_file(name)
         with scratch_folder() as folder:
             dataset = datasets.save_dataset(name, examples, folder / f"{bpy.path.clean_name(name)}.npz")
             summary = yield Call("train", {"dataset": dataset, "out": out, **options})
@@ -97,11 +98,5 @@ def _gather(context: Any) -> Task[tuple[str, list[tuple[Shape, str]]]]:
 
 
 def _new_victim_file(name: str) -> Path:
-    # Not the extension's own folder, which goes when it is uninstalled.
-    shared = bpy.utils.user_resource("DATAFILES", path="saga_victims")
-    folder, stem = Path(bpy.data.filepath).parent if bpy.data.filepath else Path(shared), bpy.path.clean_name(name)
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    free = (
-        name for name in names if not any((folder / (name + end)).exists() for end in (".safetensors", "-loss.png"))
-    )
-    return folder / f"{next(free)}.safetensors"
+    stem = unused_path(bpy.path.clean_name(name), (".safetensors", "-loss.png"), "saga_victims")
+    return stem.with_suffix(".safetensors")

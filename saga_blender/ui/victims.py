@@ -1,7 +1,6 @@
 """Which victim is chosen, whether it may be loaded, and what the engine has said about it."""
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -10,6 +9,7 @@ from ..engine import session
 from ..engine.client import Message
 from ..engine.runner import Call, Runner, Task
 from ..errors import InputError, SagaError
+from ..outputs import absolute
 from .status import redraw
 
 POLL_SECONDS = 0.05
@@ -23,7 +23,7 @@ _look_ups: dict[str, Runner[None]] = {}
 def named(settings: Any) -> str:
     if settings.victim != "FILE" or not settings.victim_file:
         return "" if settings.victim == "FILE" else settings.victim
-    return str(Path(bpy.path.abspath(settings.victim_file)).absolute())
+    return str(absolute(settings.victim_file))
 
 
 def needs_consent(settings: Any) -> bool:

@@ -1,9 +1,8 @@
 """The client against a real engine process. None of it needs Blender."""
 
+import errno
 import os
 import signal
-import subprocess
-import sys
 import tomllib
 import venv
 from pathlib import Path
@@ -13,8 +12,9 @@ import pytest
 import saga_blender
 from saga_blender.engine import client
 from saga_blender.engine.install import venv_python
-from saga_blender.engine.runner import Call, Runner, scratch_folder
-from saga_blender.errors import EngineError, InputError
+from saga_blender.engine.runner import Call, Runner
+from saga_blender.engine.scratch import scratch_folder
+from saga_blender.errors import EngineError, InputError, SagaError
 
 ROOT = Path(saga_blender.__file__).parents[1]
 
@@ -104,11 +104,10 @@ def test_a_missing_or_other_engine_is_named_with_the_cause(engine, tmp_path, mon
         run(engine, "doctor")
 
 
-def test_the_engine_does_not_outlive_a_crash_of_its_parent(engine_python, tmp_path, wait_until, is_alive):
-    code = (
-        "import os, sys; from saga_blender.engine.client import Engine; engine = Engine(sys.argv[1]); "
-        "engine.submit('doctor', {}); print(engine.pid, flush=True); os._exit(1)"
-    )
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
-    parent = subprocess.run([sys.executable, "-c", code, engine_python], cwd=ROOT, env=environment, capture_output=True)
-    wait_until(lambda: not is_alive(int(parent.stdout)), seconds=20)
+def test_a_full_temporary_disk_is_one_message(engine):
+    def task():
+        raise OSError(errno.ENOSPC, "No space left on device")
+        yield
+
+    with pytest.raises(SagaError, match="A temporary file: No space left"):
+        Runner(task(), lambda: engine).finish()

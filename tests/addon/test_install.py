@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from saga_blender.engine import install
+from saga_blender.engine import install, pip_output
 from saga_blender.engine.runner import Runner
 from saga_blender.errors import InputError
 
@@ -73,9 +73,23 @@ def test_an_engine_from_another_version_is_stale(tmp_path):
     python = install.venv_python(tmp_path / "engine-a")
     python.parent.mkdir(parents=True)
     python.touch()
-    for digest, stale in ((install.bundled_engine()[1], False), ("older", True)):
-        (tmp_path / "engine.json").write_text(json.dumps({"folder": "engine-a", "digest": digest}))
+    ours, gone = install.bundled_engine()[1], str(tmp_path / "gone")
+    for base, digest, stale in ((sys.executable, ours, False), (sys.executable, "older", True), (gone, ours, True)):
+        (tmp_path / "engine.json").write_text(json.dumps({"folder": "engine-a", "base": base, "digest": digest}))
         assert install.installed(tmp_path) == install.Installed(python, stale)
+    for damaged in ("", "[]", '{"folder": 1}'):
+        (tmp_path / "engine.json").write_text(damaged)
+        assert install.installed(tmp_path) is None
+
+
+def test_pytorchs_longest_path_fits_on_windows(bpy, monkeypatch):
+    from saga_blender.engine import session
+
+    with monkeypatch.context() as patch:
+        patch.setenv("LOCALAPPDATA", "C:/Users/twenty-letters-long/AppData/Local")
+        patch.setattr(sys, "platform", "win32")
+        folder = session.user_folder()
+    assert len(str(folder / "engine-01234567" / "Lib" / "site-packages" / ("x" * 171))) <= 259
 
 
 @pytest.mark.parametrize(
@@ -91,7 +105,7 @@ def test_torch_suits_the_driver_unless_the_user_has_a_mirror(monkeypatch, report
 
 
 def test_downloads_add_up():
-    downloads = install.Downloads()
+    downloads = pip_output.Downloads()
     lines = [
         "Downloading a.whl (2 MB)",
         "Progress 2000000 of 2000000",
@@ -108,5 +122,5 @@ def test_a_lost_connection_is_named_as_the_cause():
         "ERROR: Could not find a version that satisfies the requirement torch (from versions: none)\n"
         "ERROR: No matching distribution found for torch"
     )
-    assert "cannot be reached" in install.pip_failure(log)
-    assert "Network is unreachable" in install.pip_failure(log)
+    assert "cannot be reached" in pip_output.pip_failure(log)
+    assert "Network is unreachable" in pip_output.pip_failure(log)

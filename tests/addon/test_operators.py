@@ -1,5 +1,7 @@
 """The buttons, pressed from a script, against the real engine."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -138,6 +140,43 @@ def test_a_mesh_that_was_split_at_its_seams_keeps_its_own_numbering(bpy, head):
         np.testing.assert_allclose(points(bpy.data.objects[f"Split {end}"]), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["obj", "ply", "stl"])
+def test_a_file_from_blenders_exporter_gives_the_same_result_or_names_its_axes(bpy, head, tmp_path, kind):
+    from saga_blender.engine import session
+    from saga_blender.scene.shapes import read_shape
+    from saga_blender.tasks import attacking, meshes
+
+    def exported(name, **axes):
+        getattr(bpy.ops.wm, f"{kind}_export")(filepath=str(tmp_path / f"{name}.{kind}"), **axes)
+        return session.run(meshes.read_file(tmp_path / f"{name}.{kind}"))
+
+    def decoded(shape):
+        options = {"victim": "heads", "target_class": "person-02", "strength": 0.5}
+        return session.run(attacking.attack(shape, None, options)).summary["mean"]["target_error"]
+
+    upright = exported("upright", forward_axis="Y", up_axis="Z")
+    assert decoded(upright) == pytest.approx(decoded(read_shape(head)), rel=0.02)
+    with pytest.raises(InputError, match=rf"turned\.{kind}: .*turned by about .*Y up"):
+        decoded(exported("turned", forward_axis="NEGATIVE_Z", up_axis="Y"))
+
+
+def test_a_result_of_format_one_opens_and_one_of_another_is_left_alone(bpy):
+    from saga_blender.scene import results
+
+    bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).parents[1] / "frozen" / "result-1.blend"))
+    settings, result = bpy.context.scene.saga, results.current_result(bpy.context)
+    assert (settings.victim, settings.target_class, settings.strength) == ("primitives", "cube", 0.75)
+    adversarial, source = results.parts(result)["adversarial"], bpy.data.objects[result[results.SOURCE]]
+    assert results.summary_of(result)["verdict"] == adversarial["saga_verdict"]
+    settings.shown_map = "shift"
+    assert adversarial.data.color_attributes.active_color_name == "shift"
+    bpy.ops.saga.perturbation_key()
+    bpy.context.object.data.shape_keys.key_blocks["Perturbation"].value = 0
+    np.testing.assert_allclose(points(bpy.context.object), points(source), atol=1e-6)
+    result[results.FORMAT_KEY] += 1
+    assert results.current_result(bpy.context) is None
+
+
 def test_a_mistyped_class_is_not_replaced_by_another(bpy, head):
     settings = bpy.context.scene.saga
     settings.target_class = "nobody"
@@ -203,13 +242,13 @@ def test_a_stored_victim_runs_only_once_the_user_trusts_it(bpy, head, tmp_path):
     from saga_blender.ui import victims
 
     ran, blend = tmp_path / "ran", str(tmp_path / "theirs.blend")
-    code = f"import pathlib, torch\npathlib.Path({str(ran)!r}).touch()\ndef build():\n    return torch.nn.Identity()"
+    code = f"import pathlib, torch\npathlib.Path({str(ran)!r}).touch()\ndef load():\n    return torch.nn.Identity()"
     (tmp_path / "model.py").write_text(code)
     bpy.ops.saga.pick_victim(filepath=str(tmp_path / "model.py"))
     bpy.ops.wm.save_as_mainfile(filepath=blend)
     bpy.ops.wm.open_mainfile(filepath=blend)
     settings = bpy.context.scene.saga
-    for stored in ("//model.py:build.safetensors", "//exported.pt2", settings.victim_file, "//model.py:build"):
+    for stored in ("//model.py:load.safetensors", "//exported.pt2", settings.victim_file, "//model.py:load"):
         settings.victim_file = stored
         victims.look_up_soon(settings)
         for button in ("add_sample", "attack", "live", "reconstruct"):
