@@ -43,13 +43,16 @@ class Runner:
 
     def results(self, tasks: Iterable[Task], progress: Progress) -> Iterator[Result]:
         """In the order of the tasks. `progress` hears how far the one that is awaited has come."""
+        return (finish() for finish in self.started(tasks, progress))
+
+    def started(self, tasks: Iterable[Task], progress: Progress) -> Iterator[Callable[[], Result]]:
+        """For each task, a function that awaits its result, or raises what the task raised."""
         waiting: deque[Callable[[], Result]] = deque()
         for task in tasks:
             waiting.append(self._start(task, progress))
             while len(waiting) > self._lead():
-                yield waiting.popleft()()
-        while waiting:
-            yield waiting.popleft()()
+                yield waiting.popleft()
+        yield from waiting
 
     def _lead(self) -> int:
         """How many tasks to start ahead: enough to keep a cluster busy, but not all, which would fill the memory."""

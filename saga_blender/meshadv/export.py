@@ -85,6 +85,7 @@ def _body(mesh: Any, looks: list[materials.Look], matrix: Array, colours: Array)
         "triangles": corners[loops],
         "colours": colours[loops],
         "groups": groups.reshape(-1, 3),
+        "polygons": polygons,
         "finish": np.array([look.finish for look in looks or [materials.Look()]])[_slots(mesh, looks)[polygons]],
     }
 

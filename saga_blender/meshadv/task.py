@@ -71,6 +71,8 @@ def verdict(summary: Message) -> list[str]:
         lines.append(f"Faces turn by {summary['normal_change']:.1f} degrees on average.")
     else:
         lines.append(f"Colours change by {255 * summary['colour_change']:.1f} of 255.")
+    if summary["views"]["count"] > 1:
+        lines.append("Training views fooled: {fooled} of {count}.".format(**summary["views"]))
     if summary["unseen_views"]["count"]:
         lines.append("Unseen views fooled: {fooled} of {count}.".format(**summary["unseen_views"]))
     if bpy.context.scene.render.engine != "CYCLES":

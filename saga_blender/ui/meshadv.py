@@ -42,10 +42,15 @@ class MeshAdvSettings(bpy.types.PropertyGroup):
         items=[("target", "Mislabel", "Fool a classifier"), ("hide", "Hide", "Make a detector miss objects")],
     )
     wanted: StringProperty(
-        name="Class", description="The class to be seen as, or to hide. Empty: any wrong class, or all objects"
+        name="Class", description="The class to be seen as, or to hide. Empty: any wrong class, or this object"
     )
+    label: StringProperty(name="Really Is", description="The object's true class. You are told if the model misses it")
     perturb: EnumProperty(
-        name="Change", items=[("shape", "Shape", "Move the vertices"), ("texture", "Colour", "Paint the vertices")]
+        name="Change", items=[("shape", "Shape", "Move the vertices"), ("texture", "Colour", "Paint the surface")]
+    )
+    colours: EnumProperty(
+        name="Paint",
+        items=[("vertices", "Vertices", "Colours blend"), ("faces", "Faces", "Each face changes as a whole")],
     )
     preset: EnumProperty(
         name="Method",
@@ -72,8 +77,13 @@ class MeshAdvSettings(bpy.types.PropertyGroup):
 
     def options(self) -> dict[str, Any]:
         names = ("model", "perturb", "preset", "max_normal_change", "max_colour_change", "views", "view_range")
-        wanted = self.wanted.strip() or ("all" if self.goal == "hide" else None)
-        return {name: getattr(self, name) for name in names} | {self.goal: wanted, "subdivide": self.subdivide or None}
+        wanted = self.wanted.strip() or ("itself" if self.goal == "hide" else None)
+        return {name: getattr(self, name) for name in names} | {
+            self.goal: wanted,
+            "label": self.label.strip() or None,
+            "colours": self.colours if self.perturb == "texture" else None,
+            "subdivide": self.subdivide or None,
+        }
 
 
 class MeshAdv(TaskOperator):
@@ -118,12 +128,15 @@ class MeshAdvPanel(NeedsEngine):
         settings = context.scene.saga_meshadv
         layout.prop(settings, "model")
         layout.row().prop(settings, "goal", expand=True)
-        layout.prop(settings, "wanted", placeholder="all objects" if settings.goal == "hide" else "any wrong class")
+        layout.prop(settings, "wanted", placeholder="this object" if settings.goal == "hide" else "any wrong class")
+        layout.prop(settings, "label", placeholder="optional")
         layout.row().prop(settings, "perturb", expand=True)
         header, body = layout.panel("saga_meshadv_options", default_closed=True)
         header.label(text="Options")
         if body:
             body.prop(settings, "preset")
+            if settings.perturb == "texture":
+                body.prop(settings, "colours")
             if settings.preset == "robust":
                 body.prop(settings, "max_normal_change" if settings.perturb == "shape" else "max_colour_change")
             for name in ("subdivide", "views", "view_range")[: 2 + (settings.views > 1)]:

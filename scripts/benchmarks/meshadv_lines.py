@@ -90,7 +90,7 @@ def hide_in_cycles(case: Case, perturb: str) -> Record:
     view = _cycles_view(case.mesh, case.label, DETR, True, DETECTED_SIZE)
     obj = scenes.build(case.mesh, True, DETECTED_SIZE, view)
     before = detections(scenes.render(case.folder / "before.png", case.seed, view))
-    record = _attack_scene(case, obj, model=DETR, hide="all", perturb=perturb)
+    record = _attack_scene(case, obj, model=DETR, label=case.label, perturb=perturb)
     after = detections(scenes.render(case.folder / "after.png", case.seed, view))
     recognised = any(name == case.label for name, _, _ in before)
     return record | {"recognised": recognised, "success": not after, "view": view, "before": before, "after": after}
@@ -98,7 +98,9 @@ def hide_in_cycles(case: Case, perturb: str) -> Record:
 
 def hide_over_photograph(case: Case, perturb: str) -> Record:
     """Success is no box of the mesh's class, and none of any class whose middle lies in the mesh's clean box."""
-    record = _attack_file(case, model=DETR, hide=case.label, perturb=perturb, background=case.photograph, fill=0.6)
+    record = _attack_file(
+        case, model=DETR, label=case.label, hide=case.label, perturb=perturb, background=case.photograph, fill=0.6
+    )
     before, after = (detections(case.folder / name) for name in ("before.png", "after.png"))
     left, top, right, bottom = max((score, box) for name, score, box in before if name == case.label)[1]
     success = not any(

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 import trimesh
 
+from saga_engine import jobs
+from saga_engine.jobs.requests.meshadv import MeshAdvRequest
+
 MODELS = Path(__file__).with_name("small_models.py")
 
 
@@ -47,3 +50,9 @@ def pebble():
 def pebble_file(pebble, tmp_path):
     pebble.export(tmp_path / "pebble.ply")
     return tmp_path / "pebble.ply"
+
+
+@pytest.fixture
+def attack(pebble_file, small, tmp_path):
+    defaults = {"mesh": pebble_file, "model": small(), "out": tmp_path / "out", "device": "cpu"}
+    return lambda **options: jobs.run(MeshAdvRequest.from_options(defaults | options))

@@ -116,6 +116,25 @@ def test_a_coloured_copy_takes_the_place_and_the_scene_stays_as_it_was(bpy, obj,
     assert 500 * (red - green) / 255 > 12
 
 
+def test_quads_are_painted_whole_and_fool_from_several_views(bpy, obj, small, tmp_path):
+    from benchmarks import meshadv_scenes
+    from saga_blender.meshadv.materials import COLOUR
+    from saga_blender.meshadv.task import verdict
+
+    obj.hide_render = True
+    bpy.ops.mesh.primitive_monkey_add(size=1.6)
+    options = {"perturb": "texture", "colours": "faces", "views": 3, "view_range": 120, "unseen": 2, "subdivide": 0}
+    result = attack(bpy.context.object, model=small(), target="red", **options)
+    assert {"Training views fooled: 3 of 3.", "Unseen views fooled: 2 of 2."} <= set(verdict(result))
+    mesh = bpy.data.objects[result["object"]].data
+    colours = np.array([corner.color for corner in mesh.attributes[COLOUR].data])
+    assert max(np.ptp(colours[face.loop_indices], axis=0).max() for face in mesh.polygons) == 0
+    assert np.ptp(colours, axis=0).max() > 0.01
+    side = meshadv_scenes.render(tmp_path / "side.png", 1, (95, 18, 3.9))
+    red, green, _ = np.asarray(Image.open(side).convert("RGB")).mean((0, 1))
+    assert 500 * (red - green) / 255 > 12
+
+
 def test_bad_input_and_cancelling_leave_nothing_behind(bpy, obj, small):
     from saga_blender.engine import session
     from saga_blender.errors import InputError

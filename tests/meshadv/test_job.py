@@ -7,18 +7,11 @@ import torch
 import trimesh
 from PIL import Image
 
-from saga_engine import jobs
 from saga_engine.errors import InputError
 from saga_engine.files.meshes import read_mesh, write_mesh
-from saga_engine.jobs.requests.meshadv import MeshAdvRequest
+from saga_engine.render.path_tracer import PathTracer
 
 TEAPOT = 849
-
-
-@pytest.fixture
-def attack(pebble_file, small, tmp_path):
-    defaults = {"mesh": pebble_file, "model": small(), "out": tmp_path / "out", "device": "cpu"}
-    return lambda **options: jobs.run(MeshAdvRequest.from_options(defaults | options))
 
 
 def pixels(path):
@@ -57,7 +50,7 @@ def test_the_written_colours_give_the_picture_that_fooled(attack, pebble_file, t
     result = attack(mesh=tmp_path / "uv.obj", perturb="texture", colours=colours, target="red", out=first)
     assert result["success"]
     assert 0 < result["colour_change"] <= 0.15
-    again = attack(mesh=result["mesh"], texture=first / "adversarial.png" if colours == "image" else None, target="red")
+    again = attack(mesh=result["mesh"], target="red")
     assert (again["steps"], again["before"][0]["label"]) == (0, "red")
     assert np.abs(pixels(tmp_path / "out" / "before.png") - pixels(first / "after.png")).max() <= 2
 
@@ -74,7 +67,7 @@ def test_failure_is_reported_and_a_seed_repeats(attack, tmp_path):
     assert results[0]["margin"] == results[1]["margin"] < 0
 
 
-@pytest.mark.parametrize("hide", [None, "ball"])
+@pytest.mark.parametrize("hide", [None, "ball", "all"])
 def test_an_object_vanishes_over_a_photograph(attack, small, tmp_path, hide):
     Image.new("RGB", (300, 200), (90, 90, 200)).save(tmp_path / "sky.jpg")
     result = attack(model=small("Detector"), hide=hide, perturb="texture", background=tmp_path / "sky.jpg")
@@ -82,12 +75,25 @@ def test_an_object_vanishes_over_a_photograph(attack, small, tmp_path, hide):
     assert pixels(tmp_path / "out" / "after.png")[0, 0] == pytest.approx([90, 90, 200], abs=2)
 
 
+@pytest.mark.parametrize("hide", [None, "ball"])
+def test_an_object_under_another_name_is_not_hidden(attack, small, hide):
+    options = {"model": small("Renamer"), "hide": hide, "perturb": "texture", "overwrite": True}
+    renamed, hidden = attack(max_colour_change=0.025, steps=12, **options), attack(**options)
+    assert ({seen["label"] for seen in renamed["after"]}, renamed["success"]) == ({"kite", "bird"}, False)
+    assert ({seen["label"] for seen in hidden["after"]}, hidden["success"]) == ({"bird"}, True)
+
+
+def test_a_detector_that_mistakes_the_clean_mesh_is_reported(attack, small):
+    result = attack(model=small("Renamer"), label="bird", azimuth=35, steps=1)
+    assert result["warning"] == "The model does not recognise the clean mesh as bird: it finds ball, bird."
+
+
 def test_detr_loses_sight_of_a_cat(attack, test_data):
     pytest.importorskip("transformers")
     options = {"model": "facebook/detr-resnet-50", "input_size": 224, "perturb": "texture"}
     result = attack(mesh=test_data / "objects" / "cat.obj", **options)
     assert result["before"]
-    assert (result["success"], result["after"]) == (True, [])
+    assert (result["goal"], result["success"], result["after"]) == ("hide the mesh", True, [])
 
 
 def test_the_camera_comes_from_a_mask_and_mitsuba_checks(attack, tmp_path):
@@ -101,10 +107,30 @@ def test_the_camera_comes_from_a_mask_and_mitsuba_checks(attack, tmp_path):
     assert (result["renderer"], result["success"]) == ("Mitsuba", True)
 
 
-@pytest.mark.parametrize("perturb", ["shape", "texture"])
-def test_nothing_is_made_on_the_default_device(attack, perturb):
+def test_mitsuba_in_the_loop_corrects_the_attack_and_gives_the_verdict(attack, monkeypatch, tmp_path):
+    pytest.importorskip("mitsuba")
+    traced, drafts = PathTracer.__call__, []
+
+    def greener(tracer, subject, camera, draft):
+        drafts.append(draft)
+        return traced(tracer, subject, camera, draft) + torch.tensor([0, 0.03, 0])[:, None, None]
+
+    # With a tint that our renderer lacks, only an attack that sees the pictures goes far enough.
+    monkeypatch.setattr(PathTracer, "__call__", greener)
+    alone, result = (attack(perturb="texture", target="red", mitsuba=how, overwrite=True) for how in ("off", "loop"))
+    assert (result["renderer"], result["success"]) == ("Mitsuba", True)
+    assert sum(drafts) == -(-result["steps"] // 3)
+    assert result["colour_change"] > alone["colour_change"]
+    red, green, _ = pixels(tmp_path / "out" / "after.png").mean((0, 1))
+    assert 500 * (red - green) / 255 > 12
+
+
+@pytest.mark.parametrize("preset", ["robust", "paper"])
+@pytest.mark.parametrize(("perturb", "model", "hide"), [("shape", "Classifier", None), ("texture", "Renamer", "ball")])
+def test_nothing_is_made_on_the_default_device(attack, small, preset, perturb, model, hide):
     with torch.device("meta"):
-        assert attack(perturb=perturb, views=2, unseen=1, steps=3)["steps"] == 3
+        result = attack(model=small(model), hide=hide, preset=preset, perturb=perturb, views=2, unseen=1, steps=3)
+    assert result["steps"] == 3
 
 
 def test_a_coarse_mesh_is_subdivided_unless_told_otherwise(attack, tmp_path):
@@ -127,6 +153,7 @@ def test_bad_input_names_its_cause_and_writes_nothing(attack, small, pebble_file
         ({"background": pebble_file}, "cannot be read as an image"),
         ({"background": black, "mask": black}, "is black"),
         ({"mask": black}, "needs --background"),
+        ({"scheduler": "tcp://127.0.0.1:1"}, "needs a .csv list"),
         ({"subdivide": 8}, "the limit is"),
     ):
         with pytest.raises(InputError, match=cause):

@@ -8,11 +8,13 @@ import trimesh
 from saga_engine.geometry.crossings import count_crossing_faces
 from saga_engine.geometry.mesh import Mesh
 from saga_engine.meshadv.estimation import coverage, fit_camera, fit_lights
+from saga_engine.meshadv.places import Silhouettes, overlapping
 from saga_engine.meshadv.shape import ShapeChange
 from saga_engine.meshadv.studio import CLAY, Viewpoint, framed, studio
 from saga_engine.meshadv.subject import smooth_between_creases, subdivided
 from saga_engine.meshadv.texture import TextureChange
 from saga_engine.meshadv.views import training_views, unseen_views
+from saga_engine.models.vision.preprocessing import Preprocessing
 from saga_engine.render.camera import Lens
 from saga_engine.render.renderer import render
 from saga_engine.render.scene import Body, Paint
@@ -83,6 +85,22 @@ def test_subdivision_keeps_the_surface_its_uvs_and_its_colours():
     assert (len(fine.faces), solid.is_watertight, solid.volume) == (48, True, pytest.approx(1))
     assert np.array_equal(fine.uvs, fine.vertices[fine.corners, :2])
     assert np.array_equal(fine.colours, fine.vertices + 0.5)
+
+
+def test_boxes_on_the_subject_or_a_part_of_it_are_told_from_others(pebble):
+    body, view = body_of(pebble.vertices, pebble.faces), Viewpoint(50, 20)
+    scene, camera = studio(body, view), framed(body, view, Lens(200, 100), 0.4)
+    # The model sees the middle square only.
+    subject = Silhouettes.of(scene, camera, Preprocessing(100, (100, 100)))
+    whole, part, beside, far_larger = (
+        [0.5, 0.5, 0.4, 0.4],
+        [0.55, 0.5, 0.1, 0.1],
+        [0.9, 0.5, 0.2, 0.4],
+        [0.5, 0.5, 1, 1],
+    )
+    boxes = torch.tensor([whole, part, beside, far_larger, [torch.nan] * 4, [5, 5, 1, 1]])
+    assert subject.under(boxes).tolist() == [True, True, False, False, False, False]
+    assert overlapping(boxes, torch.tensor([[0.52, 0.5, 0.4, 0.4]])).tolist() == [True] + [False] * 5
 
 
 def test_framing_is_centred_and_tight(pebble):

@@ -7,6 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from saga_engine.meshadv.places import Silhouettes, overlapping
 from saga_engine.models.vision.victim import Outputs
 
 
@@ -51,10 +52,15 @@ class Relabel:
 
 @dataclass(frozen=True)
 class Hide:
-    """The detector scores no candidate as high as `threshold` for `label`, or for any class if that is None."""
+    """The detector scores no candidate as high as `threshold` for one of the `classes`, a mask over all of them.
 
-    label: int | None
+    Nor for any other class, if the candidate lies on the `subject` or on one of the `boxes` (P, 4).
+    """
+
+    classes: Tensor
     threshold: float
+    subject: Silhouettes | None = None
+    boxes: Tensor | None = None
 
     def margin(self, outputs: Outputs) -> Tensor:
         return math.log(self.threshold / (1 - self.threshold)) - self._scores(outputs).amax(1).logit(1e-7)
@@ -69,4 +75,9 @@ class Hide:
 
     def _scores(self, outputs: Outputs) -> Tensor:
         assert not isinstance(outputs, Tensor)
-        return outputs.scores.flatten(1) if self.label is None else outputs.scores[:, :, self.label]
+        counted, boxes = self.classes, outputs.boxes.detach()
+        if self.subject is not None:
+            counted = counted | self.subject.under(boxes)[..., None]
+        if self.boxes is not None:
+            counted = counted | overlapping(boxes, self.boxes)[..., None]
+        return (outputs.scores * counted).flatten(1)

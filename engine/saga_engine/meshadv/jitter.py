@@ -17,14 +17,16 @@ class Jitter:
 
     def __init__(self, degrees: float, centre: Tensor, seed: int) -> None:
         self._degrees, self._centre = degrees, centre
+        self._vertical = centre.new_tensor([0, 0, 1])
         self._random = torch.Generator("cpu").manual_seed(seed)
 
     def camera(self, camera: Camera) -> Camera:
         if not self._degrees:
             return camera
         draws = self._draw(len(camera), 3)
-        vertical = self._centre.new_tensor([0, 0, 1])
-        turned = camera.turned(rotation(draws[:, :1] * vertical + draws[:, 1:2] * camera.axes[:, 0]), self._centre)
+        turned = camera.turned(
+            rotation(draws[:, :1] * self._vertical + draws[:, 1:2] * camera.axes[:, 0]), self._centre
+        )
         return replace(turned, position=torch.lerp(turned.position, self._centre, DISTANCE * draws[:, 2:]))
 
     def scene(self, scene: Scene) -> Scene:
@@ -40,10 +42,13 @@ class Jitter:
     def noisy(self, image: Tensor, deviation: float) -> Tensor:
         """With grain like a path tracer's: grey, and of a random strength up to twice `deviation`."""
         grain = torch.randn(image[:, :1].shape, generator=self._random, device="cpu")
-        return image + (2 * deviation * torch.rand((), generator=self._random, device="cpu") * grain).to(image)
+        return image + (2 * deviation * torch.rand((), generator=self._random, device="cpu") * grain).to(
+            image, non_blocking=True
+        )
 
     def _gain(self) -> Tensor:
         return (LIGHT_STRENGTH * self._draw(1)).exp()
 
     def _draw(self, *shape: int) -> Tensor:
-        return self._degrees * (2 * torch.rand(shape, generator=self._random, device="cpu") - 1).to(self._centre)
+        draws = self._degrees * (2 * torch.rand(shape, generator=self._random, device="cpu") - 1)
+        return draws.to(self._centre, non_blocking=True)

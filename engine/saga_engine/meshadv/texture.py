@@ -7,7 +7,6 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from saga_engine.errors import InputError
 from saga_engine.geometry.surface import Surface
 from saga_engine.geometry.topology import first_coincident
 from saga_engine.linalg.cholesky import SparseCholesky
@@ -24,25 +23,29 @@ STEP_RMS, STEP_MOST = 0.006, 0.05
 
 
 class TextureChange:
-    """A change has a row per vertex, face or texel. `pixel` is the width of a pixel on the subject."""
+    """A change has a row per vertex, face or texel. `pixel` is the width of a pixel on the subject.
+
+    The carrier is "image" just where the body's paint is one. `polygons` (m,) join triangles to one face.
+    """
 
     paper_rate = 1e-2
 
-    def __init__(self, body: Body, pixel: float, limit: float, carrier: Carrier) -> None:
+    def __init__(
+        self, body: Body, pixel: float, limit: float, carrier: Carrier, polygons: Tensor | None = None
+    ) -> None:
         paint, corners = body.paint, body.corners
-        if (carrier == "image") != (paint.uvs is not None):
-            raise InputError("--colours image goes with a mesh that has UVs, and --texture with --colours image")
         self.clean, self.limit, self.carrier, self._pixel = body, limit, carrier, pixel
         self._owner = torch.as_tensor(first_coincident(body.vertices.cpu().numpy()), device=corners.device)
         self._welded = take(self._owner, corners)
         self._places = torch.arange(corners.numel(), device=corners.device).view_as(corners)
+        self._polygons = self._places[0] if polygons is None else polygons
         if carrier == "image":
             self._base = to_srgb(paint.colours).flatten(0, 1)
             self._rows = torch.arange(len(self._base), device=corners.device)
         else:
             index = torch.zeros_like(corners) if paint.index is None else paint.index
             self._base = to_srgb(paint.colours)[index.flatten()]
-            self._rows = (self._welded if carrier == "vertices" else self._places[0].expand_as(corners)).flatten()
+            self._rows = (self._welded if carrier == "vertices" else self._polygons.expand_as(corners)).flatten()
         self.none = self._base.new_zeros(int(self._rows.max()) + 1 if carrier != "vertices" else len(self._owner), 3)
         # A row's change is clamped where it would take all the colours that it acts on out of range.
         spread = self._rows[:, None].expand(-1, 3)
@@ -63,8 +66,8 @@ class TextureChange:
         if self.carrier == "vertices":
             return self._diffusion.solve(gradient)
         if self.carrier == "faces":
-            at_vertices = self._diffusion.solve(summed(gradient.T, self._welded, len(self._owner)).T)
-            return gradient + at_vertices[self._welded].mean(0) / 3
+            at_vertices = self._diffusion.solve(summed(gradient[self._polygons].T, self._welded, len(self._owner)).T)
+            return gradient.index_add(0, self._polygons, at_vertices[self._welded].mean(0) / 3)
         image = gradient.view_as(self.clean.paint.colours).permute(2, 0, 1)
         for window in ((1, self._texel_window), (self._texel_window, 1)) * 2:
             image = torch.nn.functional.avg_pool2d(image, window, 1, (window[0] // 2, window[1] // 2))

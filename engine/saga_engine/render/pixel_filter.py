@@ -36,8 +36,9 @@ class _Halve(torch.autograd.Function):
         return by_samples, None
 
 
-def _interleaved(samples: Tensor, axis: int) -> tuple[Tensor, ...]:
-    return samples.unflatten(axis, (-1, 2)).unbind(axis)
+def _interleaved(samples: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    first, second = samples.unflatten(axis, (-1, 2)).unbind(axis)
+    return first, second
 
 
 def _receivers(pixels: Tensor, axis: int) -> tuple[Tensor, ...]:

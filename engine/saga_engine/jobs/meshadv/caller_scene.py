@@ -10,7 +10,8 @@ from torch import Tensor
 from saga_engine.errors import InputError
 from saga_engine.jobs.caller import Caller
 from saga_engine.jobs.meshadv.aim import Aim
-from saga_engine.jobs.meshadv.source import LARGEST_SHORT_SIDE, Source, read_picture, scaled
+from saga_engine.jobs.meshadv.picture_files import read_picture
+from saga_engine.jobs.meshadv.source import LARGEST_SHORT_SIDE, Source, scaled
 from saga_engine.jobs.requests.meshadv import MeshAdvRequest
 from saga_engine.meshadv.estimation import coverage, fit_lights
 from saga_engine.meshadv.problem import Reference
@@ -31,6 +32,8 @@ class CallerScene(Source):
     def __init__(self, request: MeshAdvRequest, caller: Caller, device: torch.device) -> None:
         if caller.ask is None:
             raise InputError(f"{request.mesh}: is a scene that only the program that wrote it can render")
+        if request.colours == "image":
+            raise InputError("--colours image: only `saga meshadv` changes images; choose vertices or faces")
         self._request, self._ask, self._device = request, caller.ask, device
         self._random = np.random.default_rng(request.seed)
         with np.load(request.mesh) as file:
@@ -40,6 +43,7 @@ class CallerScene(Source):
                 key: torch.as_tensor(file[key], device=device) for key in file if file[key].dtype.kind != "U"
             }
         self._subject = self._body("subject")
+        self.carrier, self.polygons = request.carrier(has_image=False), self._arrays["subject_polygons"]
 
     def set_up(self, aim: Aim) -> tuple[Scene, Camera, Reference | None]:
         arrays = self._arrays
@@ -96,4 +100,4 @@ class CallerScene(Source):
             "draft": draft,
             "seed": int(self._random.integers(1, 1 << 30)),
         }
-        return read_picture(Path(self._ask(question)["picture"]), self._device)
+        return read_picture(Path(self._ask(question)["picture"])).to(self._device)

@@ -11,10 +11,11 @@ from torch.nn.functional import interpolate
 
 from saga_engine.arrays import Array
 from saga_engine.errors import InputError
-from saga_engine.files.meshes import read_mesh, write_mesh
+from saga_engine.files.meshes import write_mesh
 from saga_engine.geometry.mesh import Mesh
 from saga_engine.jobs.meshadv.aim import Aim
-from saga_engine.jobs.meshadv.source import LARGEST_SHORT_SIDE, Source, read_picture, scaled
+from saga_engine.jobs.meshadv.case_files import CaseFiles
+from saga_engine.jobs.meshadv.source import LARGEST_SHORT_SIDE, Source, scaled
 from saga_engine.jobs.requests.meshadv import MeshAdvRequest
 from saga_engine.meshadv.estimation import behind, coverage, fit_camera, fit_lights
 from saga_engine.meshadv.pictures import to_image
@@ -38,9 +39,10 @@ LEAST_OVERLAP = 0.7
 class LoneMesh(Source):
     """The scene holds the mesh upright, centred and with a radius of 1."""
 
-    def __init__(self, request: MeshAdvRequest, device: torch.device) -> None:
+    def __init__(self, request: MeshAdvRequest, files: CaseFiles, device: torch.device) -> None:
         self._request, self._device = request, device
-        self._mesh, levels = _fine_enough(read_mesh(request.mesh), request.subdivide)
+        self._mesh, levels = _fine_enough(files.mesh, request.subdivide)
+        self.carrier = request.carrier(has_image=files.texture is not None)
         used = self._mesh.vertices[self._mesh.corners].astype(np.float64)
         centre = (used.min(0) + used.max(0)) / 2
         self.unit_length = float(np.linalg.norm(used - centre, axis=1).max())
@@ -50,9 +52,10 @@ class LoneMesh(Source):
         vertices = self._tensor((self._mesh.vertices - centre) @ self._turn.T / self.unit_length)
         corners = torch.as_tensor(self._mesh.faces.T.copy(), device=device)
         smoothing = smooth_between_creases(vertices, corners) if request.shading == "smooth" else None
-        self._subject = Body(vertices, corners, self._paint(corners), smoothing)
-        self._photograph = None if request.background is None else read_picture(request.background, device)
-        self._mask = None if request.mask is None else read_picture(request.mask, device, under=0).mean(1, keepdim=True)
+        self._subject = Body(vertices, corners, self._paint(corners, files.texture), smoothing)
+        self._photograph, self._mask = (
+            None if one is None else one.to(device) for one in (files.photograph, files.mask)
+        )
         self.reference_in_loop = request.mitsuba == "loop"
         renderer = "own" if request.mitsuba == "off" else "Mitsuba"
         self.facts = {"renderer": renderer, "triangles": len(self._mesh.faces), "subdivisions": levels}
@@ -90,19 +93,19 @@ class LoneMesh(Source):
         file.write_bytes(b"mtllib adversarial.mtl\nusemtl adversarial\n" + file.read_bytes())
         return file.name
 
-    def _paint(self, corners: Tensor) -> Paint:
-        request, mesh = self._request, self._mesh
-        if request.carrier != "image":
-            return (
-                Paint(self._tensor([CLAY]))
-                if mesh.colours is None
-                else Paint(to_linear(self._tensor(mesh.colours)), corners)
+    def _paint(self, corners: Tensor, texture: Tensor | None) -> Paint:
+        mesh = self._mesh
+        if mesh.uvs is None or self.carrier != "image":
+            if mesh.colours is None:
+                return Paint(self._tensor([CLAY]))
+            return Paint(to_linear(self._tensor(mesh.colours)), corners)
+        if texture is None:
+            plain = (
+                self._tensor(CLAY) if mesh.colours is None else to_linear(self._tensor(mesh.colours[mesh.corners[0]]))
             )
-        if mesh.uvs is None:
-            raise InputError(f"{request.mesh}: has no UVs, which an image needs")
-        image = self._tensor(CLAY).repeat(BLANK_TEXTURE_SIZE, BLANK_TEXTURE_SIZE, 1)
-        if request.texture:
-            image = to_linear(read_picture(request.texture, self._device))[0].permute(1, 2, 0).contiguous()
+            image = plain.repeat(BLANK_TEXTURE_SIZE, BLANK_TEXTURE_SIZE, 1)
+        else:
+            image = to_linear(texture.to(self._device))[0].permute(1, 2, 0).contiguous()
         return Paint(image, uvs=self._tensor(mesh.uvs[mesh.triangle_corners.T.ravel()].T.copy()))
 
     def _recognisable(self, aim: Aim, lens: Lens, background: Tensor | None) -> tuple[Scene, Camera]:
@@ -112,11 +115,10 @@ class LoneMesh(Source):
         azimuths = AZIMUTHS if request.label is not None or aim.victim.is_detector else AZIMUTHS[:1]
         for azimuth in azimuths if request.azimuth is None else (request.azimuth,):
             viewpoint = Viewpoint(azimuth, request.elevation)
-            scene, camera = (
-                studio(self._subject, viewpoint, background),
-                framed(self._subject, viewpoint, lens, request.fill),
-            )
-            tried.append((aim.recognition(aim.victim.judge(render(scene, camera))), azimuth, scene, camera))
+            scene = studio(self._subject, viewpoint, background)
+            camera = framed(self._subject, viewpoint, lens, request.fill)
+            clean = aim.victim.judge(render(scene, camera))
+            tried.append((aim.recognition(clean, scene, camera), azimuth, scene, camera))
             if tried[-1][0] > 0:
                 break
         _, azimuth, scene, camera = max(tried, key=lambda entry: entry[0])
@@ -124,12 +126,7 @@ class LoneMesh(Source):
         return scene, camera
 
     def _estimated(self, picture: Tensor, mask: Tensor, lens: Lens) -> tuple[Scene, Camera]:
-        assert self._photograph is not None
         name = self._request.mask
-        if mask.shape[2:] != self._photograph.shape[2:]:
-            raise InputError(f"{name}: must have the size of {self._request.background}")
-        if not mask.any():
-            raise InputError(f"{name}: is black; it must be white where the mesh is")
         mask = _resized(mask / mask.max(), lens)
         camera = fit_camera(self._subject, mask, lens)
         outline = coverage(self._subject, camera)
@@ -149,9 +146,7 @@ class LoneMesh(Source):
 
 
 def _fine_enough(mesh: Mesh, levels: int | None) -> tuple[Mesh, int]:
-    if len(mesh.poses) > 1:
-        raise InputError(f"{mesh.name}: holds {len(mesh.poses)} shapes; meshadv takes one")
-    mesh, count = mesh.moved(mesh.poses[0]), len(mesh.faces)
+    count = len(mesh.faces)
     if levels is None:
         levels = max(0, math.ceil(math.log(FEWEST_TRIANGLES / count, 4)))
     if count * 4**levels > MOST_TRIANGLES:

@@ -3,9 +3,6 @@
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-import numpy as np
-import torch
-from PIL import Image, ImageOps
 from torch import Tensor
 
 from saga_engine.errors import InputError
@@ -13,7 +10,7 @@ from saga_engine.jobs.caller import Summary
 from saga_engine.jobs.meshadv.aim import Aim
 from saga_engine.meshadv.problem import Reference
 from saga_engine.meshadv.shape import ShapeChange
-from saga_engine.meshadv.texture import TextureChange
+from saga_engine.meshadv.texture import Carrier, TextureChange
 from saga_engine.render.camera import Camera
 from saga_engine.render.scene import Scene
 
@@ -24,10 +21,15 @@ MOST_ELONGATION = 8
 
 
 class Source(ABC):
-    """`facts` go into the summary. `unit_length` is the scene's unit in the user's."""
+    """`facts` go into the summary. `unit_length` is the scene's unit in the user's.
+
+    `carrier` is what a change of colour goes on, and `polygons` say which of the subject's triangles are one face.
+    """
 
     facts: Summary
     reference_in_loop: bool
+    carrier: Carrier
+    polygons: Tensor | None = None
     unit_length = 1.0
 
     @abstractmethod
@@ -40,19 +42,6 @@ class Source(ABC):
 
     def in_own_units(self, measures: dict[str, float]) -> dict[str, float]:
         return {name: value * self.unit_length if name in LENGTHS else value for name, value in measures.items()}
-
-
-def read_picture(path: Path, device: torch.device, under: float = 1.0) -> Tensor:
-    """An image file, upright, as (1, 3, H, W) in 0..1. Its transparent parts show the grey value `under`."""
-    try:
-        with Image.open(path) as file:
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith("I;16"):
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            pixels = torch.tensor(np.asarray(image.convert("RGBA")), device=device).permute(2, 0, 1)[None] / 255
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: cannot be read as an image ({getattr(error, 'strerror', None) or error})") from error
-    return pixels[:, :3] * pixels[:, 3:] + under * (1 - pixels[:, 3:])
 
 
 def scaled(width: int, height: int, short_side: int) -> tuple[int, int]:

@@ -14,18 +14,21 @@ class MeshAdvRequest(Computes, Writes):
     """Change the shape or the colours of MESH until an image classifier or detector is fooled by its picture."""
 
     job = "meshadv"
-    mesh: Path = option(REQUIRED, "A mesh file.", positional=True)
+    mesh: Path = option(
+        REQUIRED, "A mesh file, or a .csv list of cases whose columns are these options.", positional=True
+    )
     out: Path = option(REQUIRED, "The folder for the result.")
     model: str = option("timm/resnet50.a1_in1k", "A timm or transformers name, a folder, or path.py:function.")
     target: str | None = option(None, "Classifier: the class to be seen, by name or number. Default: any wrong one.")
-    label: str | None = option(None, "Classifier: what the mesh really is. Default: the model's first choice.")
-    hide: str | None = option(None, "Detector: the class that must vanish, or all (the default).")
+    label: str | None = option(None, "What the mesh really is. You are told if the model sees something else.")
+    hide: str | None = option(None, "Detector: what must get no box: a class, all, or itself (the default).")
     threshold: float = option(0.5, "Detector: the score from which an object counts as found.", low=0.01, high=0.99)
     perturb: Literal["shape", "texture"] = option("shape", "What to change.")
     colours: Literal["vertices", "faces", "image"] | None = option(
-        None, "texture: what carries the colours. Default: the image of --texture, else vertices; for paper, faces."
+        None, "texture: what carries the colours. Default: the mesh's image, else vertices; for paper, faces."
     )
-    texture: Path | None = option(None, "An image that colours the mesh through its UVs.")
+    texture: Path | None = option(None, "An image that colours the mesh through its UVs, in place of its own.")
+    materials: Literal["use", "ignore"] = option("use", "The base colours and images of an OBJ or glTF file.")
     preset: Literal["robust", "paper"] = option("robust", "paper is the published method, as far as it is known.")
     max_normal_change: float = option(8.0, "robust: the faces turn less on average, in degrees.", low=0.1, high=45)
     max_colour_change: float = option(0.15, "robust: the RMS change of colour stays below this.", low=0.001, high=1)
@@ -60,16 +63,20 @@ class MeshAdvRequest(Computes, Writes):
         None, "The short side of the model's input, if it takes any size, as DETR does.", low=32, high=2048
     )
     seed: int = option(0, "The seed of the jitter and the renders.", low=0, high=2**31)
+    scheduler: str | None = option(None, "The address of a Dask scheduler whose workers run a list's cases.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.scheduler and not self.is_list:
+            raise InputError("--scheduler needs a .csv list of cases in place of the mesh")
         if self.mask and not self.background:
             raise InputError("--mask needs --background, the picture that it belongs to")
         if self.colours and self.perturb != "texture":
             raise InputError("--colours needs --perturb texture")
-        if self.texture and self.colours not in (None, "image"):
-            raise InputError(f"--colours {self.colours}: with --texture, the image carries the colours")
 
     @property
-    def carrier(self) -> Literal["vertices", "faces", "image"]:
-        return self.colours or ("image" if self.texture else "faces" if self.preset == "paper" else "vertices")
+    def is_list(self) -> bool:
+        return self.mesh.suffix.lower() == ".csv"
+
+    def carrier(self, has_image: bool) -> Literal["vertices", "faces", "image"]:
+        return self.colours or ("image" if has_image else "faces" if self.preset == "paper" else "vertices")

@@ -49,6 +49,13 @@ class Preprocessing:
         top, left = (spare // 2 if self.rounds_down else round(spare / 2) for spare in (height - rows, width - columns))
         return top, left, rows, columns
 
+    def in_picture(self, boxes: Tensor, height: int, width: int) -> Tensor:
+        """Boxes (..., 4), as centre and size in shares of the model's input, in shares of the whole picture."""
+        (top, left, rows, columns), (height, width) = self.window(height, width), self.resized_shape(height, width)
+        x, y, across, down = boxes.unbind(-1)
+        centre = (left + x * columns) / width, (top + y * rows) / height
+        return torch.stack([*centre, across * columns / width, down * rows / height], -1)
+
     def __call__(self, images: Tensor) -> Tensor:
         """(B, 3, H, W) from 0 to 1. Without gradients it resizes in 8 bits, as the model's own code does."""
         shape = self.resized_shape(*images.shape[2:])
@@ -58,7 +65,8 @@ class Preprocessing:
         elif shape != images.shape[2:]:
             images = self._resized((images * 255).round().byte().cpu(), shape).to(images) / 255
         images = images[:, :, top : top + rows, left : left + columns]
-        return (images - images.new_tensor(self.mean)[:, None, None]) / images.new_tensor(self.std)[:, None, None]
+        planes = zip(images.unbind(1), self.mean, self.std, strict=True)
+        return torch.stack([(plane - mean) / std for plane, mean, std in planes], 1)
 
     def _resized(self, images: Tensor, shape: tuple[int, int]) -> Tensor:
         return torch.nn.functional.interpolate(images, shape, mode=self.interpolation, antialias=True)
