@@ -5,6 +5,7 @@ import torch
 
 from saga_engine.geometry.surface import Surface
 from saga_engine.linalg.cholesky import SparseCholesky
+from saga_engine.linalg.dense_map import BlockMap
 from saga_engine.linalg.sparse_map import SparseMap
 
 CPU = torch.device("cpu")
@@ -34,3 +35,14 @@ def test_the_factor_solves_the_system(blobs, planes, columns, layout):
     right = rng.standard_normal((rows.shape[0], columns))
     factor = SparseCholesky(matrix, points, torch.float64, CPU)
     np.testing.assert_allclose(matrix @ factor.solve(torch.from_numpy(right)).numpy(), right, atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [1, 4, 8, 13, 64])
+@pytest.mark.parametrize("shape", [(1, 5, 3), (7, 33, 18), (3, 1, 1)])
+def test_blocks_multiply_as_their_block_diagonal_matrix(count, shape):
+    generator = torch.Generator().manual_seed(count)
+    blocks = BlockMap(torch.randn(shape, generator=generator))
+    for product in (blocks, blocks.transposed):
+        matrix = torch.block_diag(*product.blocks)
+        rows = torch.randn(count, matrix.shape[1] + 2, generator=generator)[:, 2:]
+        torch.testing.assert_close(product(rows), rows @ matrix.T, atol=1e-4, rtol=1e-4)

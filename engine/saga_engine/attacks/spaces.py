@@ -14,7 +14,7 @@ from torch import Tensor
 from saga_engine.arrays import Array
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.linalg.cholesky import SparseCholesky
-from saga_engine.linalg.dense_map import DenseMap
+from saga_engine.linalg.dense_map import DenseMap, linear
 from saga_engine.linalg.sparse_map import SparseMap
 
 # Past this many vertices one matrix serves all three axes: a ninth of the memory, for some more iterations.
@@ -49,7 +49,7 @@ class SpectralSpace:
     def expand(self, point: Tensor) -> Tensor:
         coefficients = point if self._inverse is None else self._inverse.transposed(point)
         by_axis = coefficients.view(len(point), 3, -1).transpose(0, 1).flatten(0, 1)
-        return DenseMap(by_axis)(self._basis.matrix).view(-1, 3, len(point)).transpose(0, 1).contiguous()
+        return linear(self._basis.matrix, by_axis).view(-1, 3, len(point)).transpose(0, 1).contiguous()
 
     def pull(self, gradient: Tensor) -> Tensor:
         pulled = self._correlate(gradient).flatten(1)
@@ -78,40 +78,37 @@ class VertexSpace:
         free = mesh.used if pinned is None else np.setdiff1d(mesh.used, mesh.owner[pinned])
         choose = sp.identity(len(anchor), format="csr")[:, free]
         self._spread, self._choose = SparseMap(choose[mesh.owner]), SparseMap(choose.T)
-        self._factor, self._planes, self.size = None, 3, 3 * len(free)
+        self._factor, self.size = None, 3 * len(free)
         if cost_rows is not None:
             if len(free) <= MAX_COUPLED_VERTICES:
                 hessian = _hessian([rows @ sp.block_diag([choose] * 3, format="csr") for rows in cost_rows])
             else:
                 hessian = _hessian([rows[:, free + axis * len(anchor)] for rows in cost_rows for axis in range(3)])
-                self._planes = 1
             # Far too small to matter, except that it holds up modes that cost nothing.
             hessian = hessian + sp.diags(1e-13 * hessian.diagonal())
-            self._hessian = SparseMap(hessian)
+            self._hessian, self._unknowns = SparseMap(hessian), hessian.shape[0]
             self._factor = SparseCholesky(hessian, anchor.cpu().numpy()[free], anchor.dtype, anchor.device)
-            self.size = self._factor.size * 3 // self._planes
+            self.size = self._factor.size * self.size // self._unknowns
 
     def expand(self, point: Tensor) -> Tensor:
-        columns = point.T.contiguous()
-        if self._factor is not None:
-            columns = self._factor.solve_upper(columns.view(self._factor.size, -1))
-        planes = (
-            columns.view(3, -1, len(point)) if self._planes == 3 else columns.view(-1, 3, len(point)).transpose(0, 1)
-        )
-        return self._spread(planes)
+        rows = point if self._factor is None else self._factor.solve_upper(point.reshape(-1, self._factor.size))
+        return self._spread(rows.view(len(point), -1).T.contiguous().view(3, -1, len(point)))
 
     def pull(self, gradient: Tensor) -> Tensor:
-        return self._whiten(self._columns(self._spread.transposed(gradient)), gradient.shape[2])
+        return self._whiten(self._spread.transposed(gradient))
 
     def locate(self, shift: Tensor) -> Tensor:
         # L' x = L^-1 (A x), and A x cancels too much for float32.
-        return self._whiten(self._hessian(self._columns(self._choose(shift)).double()).to(shift.dtype), shift.shape[2])
+        free = self._choose(shift).double()
+        return self._whiten(self._hessian(free.view(-1, self._unknowns, shift.shape[2])).to(shift.dtype))
 
-    def _columns(self, planes: Tensor) -> Tensor:
-        return planes.flatten(0, 1) if self._planes == 3 else planes.transpose(0, 1).flatten(1)
-
-    def _whiten(self, columns: Tensor, count: int) -> Tensor:
-        return (columns if self._factor is None else self._factor.solve_lower(columns)).view(-1, count).T.contiguous()
+    def _whiten(self, planes: Tensor) -> Tensor:
+        rows = planes.flatten(0, 1).T.contiguous()
+        return (
+            rows
+            if self._factor is None
+            else self._factor.solve_lower(rows.view(-1, self._unknowns)).view(len(rows), -1)
+        )
 
 
 def _hessian(cost_rows: Sequence[sp.csr_matrix]) -> sp.csr_matrix:

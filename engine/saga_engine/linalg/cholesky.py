@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from saga_engine.arrays import Array
+from saga_engine.linalg.dense_map import BlockMap
 from saga_engine.linalg.dissection import Part, dissect
 
 LEAF_UNKNOWNS = 96
@@ -26,12 +27,11 @@ class _Panel:
 
 @dataclass(frozen=True)
 class _Stage:
-    """Independent panels of like size, padded and stacked. Their own unknowns fill the slots from `start`."""
+    """Independent panels of like size, padded and stacked. They map the `own` slots to the `slots`."""
 
-    start: int
-    values: Tensor
+    panels: BlockMap
+    own: slice
     slots: Tensor
-    border: Tensor
 
 
 class SparseCholesky:
@@ -61,27 +61,25 @@ class SparseCholesky:
         self._slot_of = torch.as_tensor(slot_of, device=device)
         self._stages = [_stack(groups.pop(key), start, width, slot_of, device) for key, start, width in layout]
 
-    def solve_lower(self, right: Tensor) -> Tensor:
-        """L^-1 right: (unknowns, k) -> (size, k)."""
-        work = right.new_zeros(self.size, right.shape[1]).index_copy_(0, self._slot_of, right)
+    def solve_lower(self, rows: Tensor) -> Tensor:
+        """L^-1 of each row: (k, unknowns) -> (k, size)."""
+        work = rows.new_zeros(len(rows), self.size).scatter_(1, self._slot_of.expand_as(rows), rows)
         for stage in self._stages:
-            own = _own_slots(work, stage)
-            product = _product(stage.values, own)
-            own.copy_(product[:, : own.shape[1]])
-            work.index_add_(0, stage.border, product[:, own.shape[1] :].flatten(0, 1))
+            product = stage.panels(work[:, stage.own])
+            work[:, stage.own] = 0
+            work.scatter_add_(1, stage.slots.expand_as(product), product)
         return work
 
-    def solve_upper(self, right: Tensor) -> Tensor:
-        """L'^-1 right: (size, k) -> (unknowns, k)."""
-        work = right.clone(memory_format=torch.contiguous_format)
+    def solve_upper(self, rows: Tensor) -> Tensor:
+        """L'^-1 of each row: (k, size) -> (k, unknowns)."""
+        work = rows.clone(memory_format=torch.contiguous_format)
         for stage in reversed(self._stages):
-            known = work.index_select(0, stage.slots).view(*stage.values.shape[:2], -1)
-            _own_slots(work, stage).copy_(_product(stage.values.mT, known))
-        return work.index_select(0, self._slot_of)
+            work[:, stage.own] = stage.panels.transposed(work.index_select(1, stage.slots))
+        return work.index_select(1, self._slot_of)
 
-    def solve(self, right: Tensor) -> Tensor:
-        """A^-1 right: (unknowns, k) -> (unknowns, k)."""
-        return self.solve_upper(self.solve_lower(right))
+    def solve(self, columns: Tensor) -> Tensor:
+        """A^-1 columns: (unknowns, k) -> (unknowns, k)."""
+        return self.solve_upper(self.solve_lower(columns.T)).T
 
 
 class _Elimination:
@@ -134,15 +132,5 @@ def _stack(panels: list[_Panel], start: int, width: int, slot_of: Array, device:
         values[index, :own, :own] = panel.values[:own]
         values[index, width : width + border, :own] = panel.values[own:]
         slots[index, width : width + border] = slot_of[panel.border]
-    placed = torch.as_tensor(slots, device=device)
-    return _Stage(start, values.to(device), placed.flatten(), placed[:, width:].flatten())
-
-
-def _product(panels: Tensor, columns: Tensor) -> Tensor:
-    # With few columns BLAS is several times faster on the transposed product.
-    return panels @ columns if columns.shape[2] >= 16 else (columns.mT.contiguous() @ panels.mT).mT
-
-
-def _own_slots(work: Tensor, stage: _Stage) -> Tensor:
-    count, _, width = stage.values.shape
-    return work[stage.start : stage.start + count * width].view(count, width, -1)
+    filled = slice(start, start + len(panels) * width)
+    return _Stage(BlockMap(values.to(device)), filled, torch.as_tensor(slots, device=device).flatten())

@@ -7,6 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from saga_engine.linalg.dense_map import linear
 from saga_engine.models.autoencoder import Autoencoder
 
 HIDDEN_SIZES = (300, 200, 30, 200)
@@ -59,9 +60,9 @@ class MlpAutoencoder(Autoencoder):
         code, factors = _chain(self.encoder, features)
         rows = tangents = torch.eye(code.shape[1], device=code.device).expand(len(code), -1, -1)
         for factor in reversed(factors):
-            rows = rows @ factor if factor.dim() == 2 else rows * factor
+            rows = linear(rows, factor.T) if factor.dim() == 2 else rows * factor
         for factor in _chain(self.decoder, code)[1]:
-            tangents = tangents @ factor.T if factor.dim() == 2 else tangents * factor
+            tangents = linear(tangents, factor) if factor.dim() == 2 else tangents * factor
         return rows, tangents
 
 
@@ -74,8 +75,13 @@ def _chain(layers: nn.Sequential, values: Tensor) -> tuple[Tensor, list[Tensor]]
     return values, factors
 
 
+class _Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
 def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
-    layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    layer = _Linear(weight.shape[1], weight.shape[0], device="meta")
     layer.weight, layer.bias = (nn.Parameter(values.float(), requires_grad=False) for values in (weight, bias))
     return layer
 
