@@ -96,7 +96,7 @@ def test_a_negative_or_foreign_option_is_refused():
         ({"frequencies": 10}, "--frequencies belongs to the paper"),
         ({"preset": "paper-faces", "steps": 10}, "--solver adam"),
         ({"strength": 1.5}, "from 0 to 1"),
-        ({"max_shift": float("nan")}, "at least 0"),
+        ({"max_shift": float("nan")}, "max-shift nan"),
         ({"strenght": 1}, "no option strenght"),
     ):
         with pytest.raises(saga_engine.InputError, match=words):

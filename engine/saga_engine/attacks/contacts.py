@@ -10,8 +10,8 @@ from saga_engine.arrays import Array
 from saga_engine.geometry.crossings import separating_directions
 
 # In units of the faces' side length.
-CLEARANCE = 0.05
-STIFFNESS = 0.005
+CLEARANCE = 0.2
+STIFFNESS = 0.004
 STIFFENING = 3.0
 
 

@@ -17,14 +17,16 @@ from saga_engine.solvers.jacobian import Fit
 from saga_engine.solvers.lbfgs import Lbfgs
 from saga_engine.solvers.penalised import Penalised
 
-FIRST_ROUND, ROUND, MAX_ROUNDS = 9, 12, 9
+FIRST_ROUND, ROUND, MAX_ROUNDS = 8, 10, 11
 # A warm start has less to do, and someone is waiting for it.
 WARM_ROUND = 6
 KNEE = 0.5
 # Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
-UNSEEN, PROGRESS = 0.02, 0.85
+UNSEEN, PROGRESS = 0.025, 0.87
 # On a rough victim, a change that is well below UNSEEN buys a lower error for this many rounds.
 CLOSER_ROUNDS = 3
+# And a change that is well above it may miss by this many more tolerances.
+ROUGH_TOLERANCES = 4
 FOLD_COSINE, FOLD_STIFFENING = 0.3, 8.0
 LEASH_WEIGHT, LEASH_SHARE = 1e5, 0.85
 # A pair is given up with this share of its faces folded (less in each round), or this far past a limit.
@@ -47,25 +49,26 @@ class Draft:
 
 
 class Polishing:
-    """One batch. Between rounds of the solver it inspects each pair, and stiffens what went wrong or lets it go."""
+    """The `chosen` pairs of a batch. Between rounds it inspects each, and stiffens what went wrong or lets it go."""
 
     def __init__(
-        self, space: Space, visibility: Visibility, validity: Validity, sources: Tensor, targets: Tensor
+        self, space: Space, visibility: Visibility, validity: Validity, chosen: Tensor, targets: Tensor
     ) -> None:
-        self._space, self._visibility, self._validity, self._sources = space, visibility, validity, sources
-        surface = validity.surface
+        surface, sources = validity.surface, validity.sources[chosen]
+        self._space, self._visibility, self._validity = space, visibility, validity
+        self._chosen, self._sources = chosen, sources
         self._unseen = UNSEEN * distortion(*(Triangles.of(surface, to_planes(one)) for one in (targets, sources)))
         self.contacts = [Contacts() for _ in sources]
         self._face_weights = sources.new_ones(len(surface.faces), len(sources))
 
     def run(self, fit: Fit, draft: Draft, observe: Observer, earlier: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         """The shapes, whether each is valid, and its error. `earlier` shifts, if given, save the first round."""
-        allowed, weight, count = draft.aim + draft.tolerance, draft.weight.clone(), len(draft.point)
+        weight, count = draft.weight.clone(), len(draft.point)
         knee = (KNEE * draft.point.norm(dim=1)).clamp_min(1e-6)
         solver = Lbfgs(draft.point if earlier is None else self._resumed(earlier, draft))
 
-        best, best_error = self._sources.clone(), torch.full_like(allowed, torch.inf)
-        active, last = torch.arange(count, device=allowed.device), torch.zeros_like(allowed)
+        best, best_error = self._sources.clone(), torch.full_like(draft.aim, torch.inf)
+        active, last = torch.arange(count, device=weight.device), torch.zeros_like(draft.aim)
         steps = ROUND if earlier is None else WARM_ROUND
         for done in range(earlier is not None, MAX_ROUNDS):
             objective = Penalised(
@@ -74,20 +77,22 @@ class Polishing:
             solver.run(objective, steps if done else FIRST_ROUND, reporter(observe, self._space, 1 - 0.5 ** (done + 1)))
             shapes = shift_of(self._space, solver.point).add_(self._sources[active])
             error = fit.take(active).evaluate(solver.point)[0].sqrt()
-            found = self._validity.inspect(self._sources[active], shapes)
-            close = error <= allowed[active]
+            found = self._validity.inspect(self._chosen[active], shapes)
+            seen = found.distortion / self._unseen[active]
+            miss = (error - draft.aim[active]) / draft.tolerance[active]
+            miss -= ROUGH_TOLERANCES * (draft.rough[active] & (seen > 1.25))
+            close = miss <= 1
             kept = found.valid & (close | (error < best_error[active]))
             best[active[kept]], best_error[active[kept]] = shapes[kept], error[kept]
 
-            miss = (error - draft.aim[active]) / draft.tolerance[active]
-            closer = draft.rough[active] & (found.distortion < self._unseen[active] / 2) & (done < CLOSER_ROUNDS)
+            closer = draft.rough[active] & (seen < 0.4) & (done < CLOSER_ROUNDS)
             weight[active] *= torch.where((miss > 0.1) | closer, 2.5, torch.where(miss < -1.5, 0.3, 1))
             self._face_weights[:, active] *= torch.where(found.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
             for index, pairs in zip(active.tolist(), found.new_crossings, strict=True):
                 self.contacts[index].add(pairs)
             improving = found.distortion < PROGRESS * last[active]
             last[active] = found.distortion
-            finished = kept & close & ~closer & ~(improving & (found.distortion > self._unseen[active]))
+            finished = kept & close & ~closer & ~(improving & (seen > 1))
             over = (found.cosines < 0).float().mean(0) > HOPELESS_FOLDS / (1 + done) ** 2
             if done:
                 over |= finished | (found.limit_use > torch.where(improving & (done < 3), HOPELESS_LIMIT, 1))

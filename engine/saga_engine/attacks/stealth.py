@@ -18,6 +18,7 @@ from saga_engine.attacks.visibility import Visibility
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.geometry.measures import rms_radius
 from saga_engine.geometry.planes import to_planes
+from saga_engine.geometry.screening import Screen
 from saga_engine.models.autoencoder import Autoencoder
 from saga_engine.solvers.continuation import walk_back
 from saga_engine.solvers.jacobian import Fit, Jacobian
@@ -48,6 +49,7 @@ class StealthSetup:
         self.surface, self.goal, self.visibility = mesh.surface, make_goal(model, mode), Visibility(mesh, anchor, mask)
         self.space = VertexSpace(mesh, anchor, self.visibility.rows(), None if mask is None else mask >= 1)
         self.fitter = make_fitter(model, mode, self.space)
+        self.screen = Screen(mesh.surface, anchor)
         # The faces that the last attack had to keep apart. A warm start expects the same.
         self.last_contacts = Contacts().pairs
 
@@ -61,7 +63,7 @@ class StealthAttack:
 
     def __call__(self, sources: Tensor, targets: Tensor, observe: Observer, start: Tensor | None) -> Outcome:
         settings, setup = self.settings, self.setup
-        validity = Validity(setup.surface, settings.max_shift, settings.max_distortion)
+        validity = Validity(setup.surface, setup.screen, sources, settings.max_shift, settings.max_distortion)
         fit = setup.fitter(sources, targets)
         gap = fit.evaluate(sources.new_zeros(len(sources), setup.space.size))[0].sqrt()
         own = setup.goal.residual(targets, setup.goal.reference(targets)).norm(dim=1)
@@ -77,7 +79,7 @@ class StealthAttack:
                 break
             part = fit.take(active)
             draft = _draft(part, fitting[active], gap[active], way[active], share[active])
-            polishing = Polishing(setup.space, setup.visibility, validity, sources[active], targets[active])
+            polishing = Polishing(setup.space, setup.visibility, validity, active, targets[active])
             earlier = None if start is None or attempt else start[active]
             if earlier is not None:
                 polishing.contacts[0].add(setup.last_contacts)

@@ -22,7 +22,7 @@ PROTECTION_WEIGHT = 3e4
 LINK_WEIGHT = 0.03
 LINKS_PER_PART = 16
 # Only the solver's coordinates have this term. It keeps steps smooth where the model of the cost is wrong.
-SMOOTHING = 0.3
+SMOOTHING = 0.2
 
 
 class Visibility:

@@ -7,6 +7,8 @@ from saga_engine.arrays import Array
 
 def crossing_pairs(vertices: Array, faces: Array) -> Array:
     """The pairs of faces of one mesh that intersect, by exact predicates: (k, 2)."""
+    if not len(faces):
+        return np.empty((0, 2), np.int64)
     import igl.predicates
 
     found = igl.predicates.find_self_intersections(vertices.astype(np.float64), faces)[1]

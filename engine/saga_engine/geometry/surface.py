@@ -51,6 +51,11 @@ class Surface:
         return differences(np.concatenate([self.faces[:, [0, 1]], self.faces[:, [0, 2]]]), self.vertex_count)
 
     @cached_property
+    def corners(self) -> SparseMap:
+        """Vertices to the three corners of each face in turn."""
+        return SparseMap(sp.identity(self.vertex_count, format="csr")[self.faces.ravel()])
+
+    @cached_property
     def edge_vectors(self) -> SparseMap:
         return differences(self.edges, self.vertex_count)
 

@@ -4,8 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from saga_engine.device import batch_size
 from saga_engine.geometry.planes import cross, dot, length
 from saga_engine.geometry.surface import Surface
+from saga_engine.linalg.dense_map import linear
 
 SAMPLES = 256
 MAX_FACES_PER_VERTEX = 8
@@ -23,10 +25,7 @@ def surface_distance(moved: Tensor, clean: Tensor, areas: Tensor, surface: Surfa
     pairs = torch.arange(len(areas), device=areas.device)[:, None]
     points = moved[pairs, drawn] @ best_rotation((weights * moved.mT) @ clean)
 
-    reach = clean.square().sum(2).masked_fill_(areas == 0, torch.inf)
-    nearest = torch.stack(
-        [_argmin(torch.addmm(r, p, c.T, alpha=-2)) for r, p, c in zip(reach, points, clean, strict=True)]
-    )
+    nearest = _nearest_vertices(points, clean, areas > 0)
     around = surface.face_sum.matrix
     places = around.indptr[:-1, None] + np.arange(MAX_FACES_PER_VERTEX) % np.diff(around.indptr).clip(1)[:, None]
     faces = torch.as_tensor(around.indices[places.clip(max=around.nnz - 1)], device=areas.device)[nearest]
@@ -42,9 +41,16 @@ def best_rotation(covariance: Tensor) -> Tensor:
     return left @ right
 
 
-def _argmin(rows: Tensor) -> Tensor:
-    # On the CPU numpy's argmin is vectorised and torch's is not.
-    return torch.from_numpy(rows.numpy().argmin(1)) if rows.is_cpu else rows.argmin(1)
+def _nearest_vertices(points: Tensor, vertices: Tensor, allowed: Tensor) -> Tensor:
+    """For points (P, k, 3), the nearest of the vertices (P, n, 3) that are `allowed` (P, n): (P, k)."""
+    reach = (vertices.square().sum(2) / -2).masked_fill_(~allowed, -torch.inf)
+    if points.is_cpu:
+        # One pair's scores stay in the cache, and numpy's argmax is vectorised where torch's is not.
+        scores = map(linear, points, vertices, reach)
+        return torch.from_numpy(np.stack([one.numpy().argmax(1) for one in scores]))
+    size = batch_size(points.device, 4 * points.shape[1] * vertices.shape[1], 0)
+    parts = zip(reach[:, None].split(size), points.split(size), vertices.mT.split(size), strict=True)
+    return torch.cat([torch.baddbmm(*part).argmax(2) for part in parts])
 
 
 def _distance_from_origin(a: Tensor, b: Tensor, c: Tensor) -> Tensor:

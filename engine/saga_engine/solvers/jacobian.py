@@ -46,6 +46,11 @@ class Jacobian:
         """(I + weight J'J)^-1 v, by Woodbury's identity."""
         return vectors - self.transposed(self.apply(vectors) / (self.gains + 1 / weight[:, None]))
 
+    def damped_square(self, vectors: Tensor, weight: Tensor) -> Tensor:
+        """v' (I + weight J'J)^-1 v: (P,)."""
+        within = (self.apply(vectors).square() / (self.gains + 1 / weight[:, None])).sum(1)
+        return (torch.linalg.vecdot(vectors, vectors) - within).to(vectors.dtype)
+
     def residual(self, gradient: Tensor) -> Tensor:
         """The part of the residual that J can change, from the `gradient` J' r of half its square."""
         return self.apply(gradient) / self.gains
@@ -60,6 +65,12 @@ class Jacobian:
             total, slope = squares.sum(-1), (squares * self.gains / damping).sum(-1)
             weight = weight + (total / slope * ((total / wanted).sqrt() - 1)).nan_to_num(0).clamp_min(0)
         return weight.minimum(0.1 / RANK_TOLERANCE / self.gains[:, -1])
+
+
+def metric_root(metric: Tensor) -> Tensor:
+    """The Cholesky factor, in float32, of Gram matrices that may be singular."""
+    metric.diagonal(dim1=-2, dim2=-1).mul_(1 + 1e-9).add_(1e-100)
+    return torch.linalg.cholesky_ex(metric)[0].float()
 
 
 class Fit(Protocol):

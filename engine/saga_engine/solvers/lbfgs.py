@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from saga_engine.solvers.jacobian import Jacobian
-from saga_engine.solvers.penalised import Penalised, Preconditioner
+from saga_engine.solvers.penalised import Penalised
 
-HISTORY = 8
+HISTORY = 6
 SUFFICIENT_DECREASE = 1e-4
 
 
@@ -37,7 +37,7 @@ class Lbfgs:
             if self._jacobian is None or self._steps % objective.fit.steps_per_jacobian == 0:
                 self._jacobian = objective.fit.linearise(self.point)
             self._steps += 1
-            self._step(objective, objective.preconditioner(self._jacobian))
+            self._step(objective, self._jacobian)
             after_step(self.point)
 
     def take(self, indices: Tensor) -> Self:
@@ -49,8 +49,10 @@ class Lbfgs:
         part._history = deque(((s[indices], y[indices], r[indices]) for s, y, r in self._history), maxlen=HISTORY)
         return part
 
-    def _step(self, objective: Penalised, precondition: Preconditioner) -> None:
-        direction = self._inverse_hessian(self._gradient, precondition)
+    def _step(self, objective: Penalised, jacobian: Jacobian) -> None:
+        # The preconditioner is Gauss-Newton's, for a cost that has proved `_scale` times softer than the identity.
+        weight = objective.weight * self._scale
+        direction = self._newton_step(jacobian, weight)
         descent = _dot(direction, self._gradient)
         move = direction.mul_(-self._length[:, None])
         value, gradient = objective(self.point + move)
@@ -63,7 +65,7 @@ class Lbfgs:
         usable = sound & (curvature > 0) & (1 / curvature).isfinite()
         move, change = move.nan_to_num_(0, 0, 0), change.nan_to_num_(0, 0, 0)
         self._history.append((move, change, torch.where(usable, 1 / curvature, 0)))
-        softness = curvature / _dot(change, precondition(change, self._scale))
+        softness = curvature / (self._scale * jacobian.damped_square(change, weight))
         self._scale = torch.where(usable & (softness > 0), self._scale * softness.clamp(0.1, 10), self._scale)
 
         taken = better[:, None].to(move.dtype)
@@ -71,12 +73,12 @@ class Lbfgs:
         self.value, self.expected_gain = torch.where(better, value, self.value), descent / 2
         self._length = torch.where(better, (4 * self._length).clamp_max(1), self._length / 3)
 
-    def _inverse_hessian(self, gradient: Tensor, precondition: Preconditioner) -> Tensor:
-        vector, shares = gradient.clone(), []
+    def _newton_step(self, jacobian: Jacobian, weight: Tensor) -> Tensor:
+        vector, shares = self._gradient.clone(), []
         for move, change, inverse_curvature in reversed(self._history):
             shares.append(inverse_curvature * _dot(move, vector))
             vector.addcmul_(change, shares[-1][:, None], value=-1)
-        vector = precondition(vector, self._scale)
+        vector = jacobian.damped_inverse(vector, weight).mul_(self._scale[:, None])
         for move, change, inverse_curvature in self._history:
             vector.addcmul_(move, (shares.pop() - inverse_curvature * _dot(change, vector))[:, None])
         return vector

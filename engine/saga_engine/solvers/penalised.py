@@ -5,13 +5,10 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from saga_engine.solvers.jacobian import Fit, Jacobian
+from saga_engine.solvers.jacobian import Fit
 
 Cost = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Points (P, N) to values (P,) and gradients (P, N)."""
-
-Preconditioner = Callable[[Tensor, Tensor], Tensor]
-"""Applies an inverse Hessian to vectors (P, N), given how much softer (P,) than the identity the cost has proved."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,3 @@ class Penalised:
         value, gradient = self.cost(point)
         error, error_gradient = self.fit.evaluate(point)
         return value + self.weight / 2 * error, gradient.addcmul_(error_gradient, self.weight[:, None].to(point.dtype))
-
-    def preconditioner(self, jacobian: Jacobian) -> Preconditioner:
-        """The Gauss-Newton inverse Hessian."""
-        return lambda vectors, scale: jacobian.damped_inverse(vectors, self.weight * scale).mul_(scale[:, None])
