@@ -22,10 +22,12 @@ def staged(path: Path) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-    except (OSError, RuntimeError) as error:
-        # Blender reports a full disk as a RuntimeError.
-        cause = getattr(error, "strerror", None) or str(error).strip().replace(str(draft), path.name)
-        raise SagaError(f"{path}: cannot be written ({cause})") from error
+    except OSError as error:
+        raise SagaError(f"{path}: cannot be written ({error.strerror})") from error
+    except RuntimeError as error:
+        # On a full disk, Blender may name quite another cause.
+        cause = str(error).strip().replace(str(draft), path.name)
+        raise SagaError(f"{path}: Blender could not write it; is the disk full? ({cause})") from error
 
 
 def unused_path(stem: str, endings: Iterable[str], user_folder: str) -> Path:

@@ -11,7 +11,11 @@ from ..errors import InputError
 from ..outputs import absolute, unused_path
 from . import victims
 from .panels import NeedsEngine
+from .status import draw_text
 from .task_operator import TaskOperator
+
+# Each victim's latest headline and report. Not saved, so that a .blend file cannot name an address to open.
+_latest: dict[str, tuple[str, str]] = {}
 
 
 class AuditSettings(bpy.types.PropertyGroup):
@@ -52,8 +56,10 @@ class RunAudit(TaskOperator):
             "out": absolute(self.directory) if self.directory else unused_path("saga-audit", [""], "saga_audits"),
         }
         summary = yield Call("audit", options)
+        url = Path(summary["report"]).as_uri()
+        _latest[victim] = summary["headline"], url
         if not bpy.app.background:
-            bpy.ops.wm.url_open(url=Path(summary["report"]).as_uri())
+            bpy.ops.wm.url_open(url=url)
         return f"{summary['headline']} See {summary['report']}"
 
 
@@ -65,6 +71,9 @@ class AuditPanel(NeedsEngine):
         for name in ("dataset", "sources_per_class"):
             self.layout.prop(context.scene.saga_audit, name)
         self.layout.operator("saga.audit", icon="PLAY")
+        if latest := _latest.get(victims.named(context.scene.saga)):
+            draw_text(self.layout, context, latest[0])
+            self.layout.operator("wm.url_open", text="Open Report", icon="URL").url = latest[1]
 
 
 CLASSES = [AuditSettings, RunAudit, AuditPanel]

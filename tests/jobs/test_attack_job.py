@@ -4,9 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors
+import torch
 
 from saga_engine import InputError, Mesh, jobs, read_mesh, write_mesh
+from saga_engine.jobs.inputs import load_victim
 from saga_engine.jobs.requests import AttackRequest
+from saga_engine.models.training import reconstruction_error
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 
@@ -104,6 +108,14 @@ def test_a_warm_start_arrives_where_a_cold_one_does(attack, tmp_path):
 def test_a_failed_attack_says_so(attack):
     summary = attack(max_shift=1e-4)[0]
     assert summary["reached_count"] == 0 and summary["verdict"].startswith("Not reached")
+
+
+def test_a_coma_victim_of_format_one_still_answers_as_it_did():
+    victim = load_victim(FROZEN / "victim-1-coma.safetensors", torch.device("cpu"))
+    shape = torch.from_numpy(victim.shapes_of("cube"))
+    with safetensors.safe_open(FROZEN / "victim-1-coma.safetensors", "np") as file:
+        recorded = json.loads(file.metadata()["saga"])["training"]["validation_error"]
+    assert reconstruction_error(victim.model, shape) == pytest.approx(recorded, rel=1e-3)
 
 
 def test_files_of_format_one_still_open(attack):
