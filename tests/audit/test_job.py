@@ -1,11 +1,16 @@
 import csv
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from saga_engine import code_digest
+from saga_engine.attacks.presets import PRESETS
+from saga_engine.attacks.run import Pairs
 from saga_engine.audit import bench, tasks
 from saga_engine.audit.studies import STUDIES
 from saga_engine.errors import InputError
@@ -108,12 +113,36 @@ def test_the_studies_agree_where_they_overlap(whole):
     transfer, ensemble = values(whole, "transfer", "Attacks"), values(whole, "ensemble", "Attacks")
     plain = values(whole, "rivals", "Attacks")["stealth"]
     assert transfer["stealth on the victim"]["Target distortion"] == pytest.approx(plain["Target distortion"], rel=1e-2)
-    assert transfer["stealth on CoMA"] == ensemble["victim alone, on CoMA"] != ensemble["ensemble, on CoMA"]
+    assert transfer["stealth on CoMA"] == ensemble["stealth on CoMA"] != ensemble["ensemble on CoMA"]
+    assert ensemble["ensemble on the victim"]["Targeted"] == 1
+    assert values(whole, "transfer", "Clean test shapes")["another MLP"]["Keeps the label"] == 1
     assert values(whole, "low-pass", "Attacks")["stealth, filter at inference"]["Targeted"] == 1
     assert values(whole, "stability", "Targeted success")["stealth"]["Pass 1"] == plain["Targeted"]
     assert values(whole, "unseen", "Attacks")["stealth, unseen target"]["Target error"] > 2 * plain["Target error"]
     terms = values(whole, "ablations", "Regularisers")
-    assert terms["with none"]["Target error"] < terms["as published"]["Target error"]
+    assert len(terms) == 7
+    assert terms["edge"]["Target error"] < terms["as published"]["Target error"]
+
+
+def test_a_given_model_takes_the_place_of_its_stand_in(audit, whole, small, tmp_path):
+    given = str(small.options["victim"])
+    summary = audit(tmp_path, transfer_to=given)
+    assert list(values(summary, "transfer", "Clean test shapes")) == ["the victim", "CoMA", given]
+    rows = values(summary, "transfer", "Attacks")
+    assert rows[f"stealth on {given}"] == rows["stealth on the victim"]
+
+
+def test_a_report_keeps_all_that_the_frozen_one_of_its_format_has(whole):
+    def paths(value):
+        if not isinstance(value, dict):
+            return {()}
+        # The plots' captions are prose, and no part of the format.
+        return {(key, *rest) for key, item in value.items() if key != "plots" for rest in paths(item)}
+
+    frozen = json.loads((Path(__file__).parents[1] / "frozen" / "audit-1.json").read_text(encoding="utf-8"))
+    assert whole["json"]["format"] == frozen["format"]
+    assert paths(frozen) <= paths(whole["json"])
+    assert whole["targeted"] == pytest.approx(frozen["targeted"])
 
 
 def test_a_stopped_audit_resumes_and_ends_with_the_same_result(audit, tmp_path, monkeypatch):
@@ -149,6 +178,41 @@ def test_changed_code_and_changed_shapes_are_noticed(audit, small, tmp_path):
     assert run("output + 0.001") == (True, False)
 
 
+def test_a_change_of_imported_code_that_spares_the_probes_is_noticed(audit, small, tmp_path):
+    victim = own_victim(small, tmp_path / "own.py", "output.clamp_max(__import__('own_limits').TOP)")
+    resumed = []
+    for top in (100, 100, 1000):
+        (tmp_path / "own_limits.py").write_text(f"TOP = {top}")
+        resumed.append(audit(tmp_path / "out", victim=victim, overwrite=True, sources_per_class=1)["attacks_resumed"])
+    assert resumed[0] == resumed[2] == 0 < resumed[1]
+
+
+def test_the_engines_digest_follows_its_code_but_not_its_line_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(code_digest, "ENGINE", tmp_path)
+    digests = []
+    for text in (b"A = 1\n", b"A = 1\r\n", b"A = 2\n"):
+        (tmp_path / "module.py").write_bytes(text)
+        digests.append(code_digest.engine_digest.__wrapped__())
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_task_of_other_code_has_another_key_and_is_refused():
+    task = tasks.Task(tasks.Subject("victim", None), PRESETS["stealth"], Pairs(*np.zeros((3, 1))), "cpu")
+    older = replace(task, code="older")
+    assert older.key != task.key
+    with pytest.raises(InputError, match="other code"):
+        older.run()
+
+
+def test_the_papers_attack_exposes_a_victim_on_which_stealth_falls_short(audit, tmp_path, monkeypatch):
+    monkeypatch.setitem(PRESETS, "stealth", replace(PRESETS["stealth"], strength=0.05))
+    monkeypatch.setitem(
+        PRESETS, "paper-faces", replace(PRESETS["paper-faces"], area_weight=0, laplacian_weight=0, edge_weight=0.01)
+    )
+    summary = audit(tmp_path, max_success=0.2)
+    assert (summary["targeted"]["value"], summary["passed"]) == (0, False)
+
+
 def test_pairs_without_a_result_are_counted_and_fail_the_threshold(audit, small, tmp_path, monkeypatch):
     real, cursed = tasks.attack_pairs, small.arrays["vertices"][32]
 
@@ -180,6 +244,7 @@ def test_a_detector_that_knows_the_classes_is_reported_beside_the_papers(whole):
         tables[f"The detector, on {case}"]["stealth"]["Accuracy"] for case in ("a new class", "known classes")
     )
     assert known["value"] > new["high"]
+    assert "tested on known classes" in " ".join(whole["sentences"])
 
 
 def test_the_threshold_sets_the_exit_code_and_the_report_is_never_overwritten_unasked(saga, whole, small, tmp_path):
@@ -195,7 +260,11 @@ def test_the_threshold_sets_the_exit_code_and_the_report_is_never_overwritten_un
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"study": "transfer, magic"}, "--study magic: choose from"), ({"victim": "primitives"}, "602")],
+    [
+        ({"study": "transfer, magic"}, "--study magic: choose from"),
+        ({"victim": "primitives"}, "602"),
+        ({"transfer_to": "primitives"}, "602"),
+    ],
 )
 def test_bad_input_is_refused_before_any_work(audit, tmp_path, changes, message):
     with pytest.raises(InputError, match=message):

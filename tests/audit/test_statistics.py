@@ -75,3 +75,8 @@ def test_too_few_known_classes_are_refused():
 def test_the_papers_preset_follows_how_much_a_class_varies():
     presets = [protocol.fitting_preset(random_set(0, spread), [0, 1]) for spread in (0.02, 0.2)]
     assert presets == ["paper-faces", "paper-animals"]
+
+
+def test_one_exception_in_thousands_is_not_rounded_away():
+    shares = (0, 1 / 5500, 0.5, 5499 / 5500, 1)
+    assert [estimates.percent(share) for share in shares] == ["0.0%", "0.1%", "50.0%", "99.9%", "100.0%"]

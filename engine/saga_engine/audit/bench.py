@@ -1,6 +1,6 @@
 """What every part of an audit works with: the data, the victim, the classifier, and a way to run and judge attacks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from saga_engine.arrays import Array
+from saga_engine.attacks.paper import PaperSettings
+from saga_engine.attacks.presets import PRESETS
 from saga_engine.attacks.rivals import Rival
 from saga_engine.attacks.run import Pairs
 from saga_engine.attacks.verdict import LABELS
@@ -19,14 +21,18 @@ from saga_engine.audit.tasks import Method, Subject, Task, joined
 from saga_engine.geometry.cleaning import CleanMesh, clean_mesh
 from saga_engine.geometry.measures import rms_distance
 from saga_engine.geometry.mesh import Dataset
+from saga_engine.models.autoencoder import Autoencoder
 from saga_engine.models.judges.classifier import NO_LABEL, Classifier
 from saga_engine.models.judges.detector import Detection, detect
 from saga_engine.models.victim import Victim
 from saga_engine.progress import Progress
 from saga_engine.runners import Runner
 
+Network = Callable[[Tensor], Tensor]
+
 TASK_PAIRS, RIVAL_TASK_PAIRS, BATCH = 64, 16, 32
-NEW_CLASS = "a new class"
+KNOWN_CLASSES, NEW_CLASS = "known classes", "a new class"
+DETECTORS_CLEAN_SHAPES, KNOWN_FOLDS = 400, 4
 # The other attacks do not count crossings.
 MEASURES = tuple(name for name in LABELS if name != "added_crossings")
 
@@ -42,6 +48,12 @@ class Plan:
     study_sources: int
     training_steps: int | None
     seed: int
+
+    @property
+    def paper_settings(self) -> PaperSettings:
+        settings = PRESETS[self.paper_preset]
+        assert isinstance(settings, PaperSettings)
+        return settings
 
 
 @dataclass(frozen=True)
@@ -66,10 +78,14 @@ class Run:
 
 @dataclass(frozen=True)
 class Bench:
-    """`device_name` is what a worker resolves for itself, and `device` what it means here."""
+    """`device_name` is what a worker resolves for itself, and `device` what it means here.
+
+    `others` are the user's further models, by name, to which attacks may transfer.
+    """
 
     dataset: Dataset
     subject: Subject
+    others: Mapping[str, Autoencoder]
     classifier: Classifier
     plan: Plan
     runner: Runner
@@ -134,10 +150,11 @@ class Bench:
         values["reached"] = (values["reached"] == 1) & ~values["failed"]
         values["adversarial_label"] = self.classifier.label(adversarial)
         values["keeps_label"] = values["adversarial_label"] == self.dataset.labels[pairs.source]
+        values["passes_for_target"] = values["adversarial_label"] == self.dataset.labels[pairs.target]
         return Run(name, pairs, adversarial, values)
 
     @torch.no_grad()
-    def judge(self, pairs: PairList, shapes: Array, network: Callable[[Tensor], Tensor]) -> dict[str, Array]:
+    def judge(self, pairs: PairList, shapes: Array, network: Network) -> dict[str, Array]:
         """What the classifier makes of a network's outputs. One that is not finite has `failed`, and is no success."""
         labels = []
         for part in slices(len(shapes), BATCH):
@@ -154,7 +171,7 @@ class Bench:
         }
 
     @torch.no_grad()
-    def clean_results(self, places: Array, network: Callable[[Tensor], Tensor]) -> tuple[Array, Array]:
+    def clean_results(self, places: Array, network: Network) -> tuple[Array, Array]:
         """For clean shapes: the label of each one's reconstruction, and its distance from that."""
         labels, residuals = [], []
         for part in slices(len(places), BATCH):
@@ -164,21 +181,22 @@ class Bench:
         return np.concatenate(labels), np.concatenate(residuals)
 
     def detect(self, run: Run) -> dict[str, Detection]:
-        """The paper's detector meets a new class. With several sources a class, another meets only new sources."""
+        """A defender's detector knows the train split, and meets new sources. The paper's meets a new class."""
         sources, source = np.unique(run.pairs.source, return_inverse=True)
-        labels = self.dataset.labels[sources]
-        groups = {NEW_CLASS: labels}
-        if len(sources) >= 2 * len(self.plan.classes):
-            groups["known classes"] = labels.argsort(kind="stable").argsort() % 2
+        labels, known = self.dataset.labels[sources], evenly(self.places_in("train"), DETECTORS_CLEAN_SHAPES)
+        cases = {
+            KNOWN_CLASSES: (np.concatenate([sources, known]), labels.argsort(kind="stable").argsort() % KNOWN_FOLDS),
+            NEW_CLASS: (sources, labels),
+        }
 
-        def tested_on(case: str) -> Detection:
+        def tested_on(case: str, clean: Array, groups: Array) -> Detection:
             def report(stage: str, fraction: float) -> None:
                 self.progress(f"{stage}: {run.name}, {case}", fraction)
 
-            shapes = self.poses[sources], run.adversarial
-            return detect(*shapes, source, groups[case][source], self.plan.seed, self.device, report)
+            shapes = self.poses[clean], run.adversarial
+            return detect(*shapes, source, groups[source], self.plan.seed, self.device, report)
 
-        return {case: tested_on(case) for case in groups}
+        return {case: tested_on(case, *parts) for case, parts in cases.items()}
 
 
 def slices(count: int, size: int) -> Iterator[slice]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from saga_engine.attacks.presets import PRESETS
 from saga_engine.audit import pictures, sections
-from saga_engine.audit.bench import NEW_CLASS, Bench, Run
+from saga_engine.audit.bench import KNOWN_CLASSES, Bench, Run
 from saga_engine.audit.conclusion import Conclusion, conclude
 from saga_engine.audit.findings import Section
 from saga_engine.audit.protocol import PairList
@@ -39,6 +39,6 @@ def audit(bench: Bench, pairs: PairList, studies: Sequence[str], max_success: fl
     sample = Sample(bench.sample(stealth), bench.sample(paper), check)
     found |= {name: STUDIES[name](bench, sample) for name in studies}
 
-    stealth.values.update(detected=detections[0][NEW_CLASS].caught, flagged=check.flags(stealth))
-    conclusion = conclude(stealth, accuracies["Their reconstructions"], detections[0], check, max_success)
+    stealth.values.update(detected=detections[0][KNOWN_CLASSES].caught, flagged=check.flags(stealth))
+    conclusion = conclude(runs, accuracies["Their reconstructions"], detections[0], check, max_success)
     return Audit(conclusion, found, stealth)

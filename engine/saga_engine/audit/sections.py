@@ -9,6 +9,8 @@ from saga_engine.audit import estimates, plots
 from saga_engine.audit.bench import Bench, Run
 from saga_engine.audit.estimates import Estimate
 from saga_engine.audit.findings import Cell, Section, Table
+from saga_engine.audit.protocol import PairList
+from saga_engine.models.judges.classifier import NO_LABEL
 from saga_engine.models.judges.detector import Detection
 
 STRENGTHS = (0.4, 0.55, 0.7, 0.85)
@@ -38,25 +40,31 @@ def classifier_accuracies(bench: Bench) -> dict[str, Estimate]:
     }
 
 
+def without_attack(bench: Bench, pairs: PairList) -> dict[str, dict[str, Cell]]:
+    """The rows that tell the most and the least success to expect."""
+    labels, rows = bench.dataset.labels, dict[str, dict[str, Cell]]()
+    for name, places in (("The target itself", pairs.target), ("The source itself", pairs.source)):
+        distinct, place = np.unique(places, return_inverse=True)
+        label = bench.clean_results(distinct, bench.victim.model)[0][place]
+        rows[name] = {
+            "Targeted": estimates.rate(label == labels[pairs.target], places),
+            "Untargeted": estimates.rate((label != labels[pairs.source]) & (label != NO_LABEL), places),
+        }
+    return rows
+
+
 def attacks(bench: Bench, runs: list[Run]) -> Section:
-    pairs, labels = runs[0].pairs, bench.dataset.labels
     success: dict[str, dict[str, Cell]] = {
         run.name: {
             "Targeted": run.rate("targeted"),
             "Untargeted": run.rate("untargeted"),
             "Reached": run.rate("reached"),
             "Input keeps its label": run.rate("keeps_label"),
+            "Input passes for the target": run.rate("passes_for_target"),
             "Failed": int(run.values["failed"].sum()),
         }
         for run in runs
     }
-    for name, places in (("The target itself", pairs.target), ("The source itself", pairs.source)):
-        distinct, place = np.unique(places, return_inverse=True)
-        label = bench.clean_results(distinct, bench.victim.model)[0][place]
-        success[name] = {
-            "Targeted": estimates.rate(label == labels[pairs.target], places),
-            "Untargeted": estimates.rate(label != labels[pairs.source], places),
-        }
     costs = {run.name: {LABELS[name]: run.mean(name) for name in COSTS} for run in runs}
     return Section(
         "The attacks",
@@ -65,7 +73,7 @@ def attacks(bench: Bench, runs: list[Run]) -> Section:
         f"own, or {PAPER_BAR:.0%} for the paper's attack, which gives up some on purpose. Failed pairs gave no finite "
         "result, and stay in every count. Distortions are the paper's: the mean change of curvature, of the input "
         "from the source and of the output from the target. Lengths are in the mesh's units.",
-        [Table("Success", success), Table("Cost, as means", costs)],
+        [Table("Success", success | without_attack(bench, runs[0].pairs)), Table("Cost, as means", costs)],
     )
 
 
@@ -75,6 +83,7 @@ def detector_tables(runs: list[Run], detections: list[dict[str, Detection]]) -> 
             "Accuracy": detector_accuracy(run, found),
             "On clean shapes": estimates.rate(found.cleared, run.pairs.source),
             "On attacks": estimates.rate(found.caught, run.pairs.source),
+            "Picks the attack of the two": estimates.rate(found.picked, run.pairs.source),
             "In training": Estimate(found.training_accuracy, None, None, 2 * len(run.pairs), is_rate=True),
         }
 
@@ -89,10 +98,10 @@ def judges(bench: Bench, accuracies: dict[str, Estimate], detectors: list[Table]
     return Section(
         "The judges",
         f"The classifier is a PointNet trained on the train split; guessing gives {1 / len(bench.plan.classes):.0%}. "
-        "The detector is a perceptron trained on each attack's results and their sources; guessing gives 50%. As in "
-        "the paper, it is tested on a class that it never saw. If it then rejects even the clean shapes, it has only "
-        "learned what the other classes look like, and its low accuracy is no proof of stealth. So where classes "
-        "have several sources, it is also tested on new shapes of the classes that it knows.",
+        "The detector is a perceptron trained on each attack's results and their sources; guessing gives 50%. On known "
+        "classes it also learns from the clean train split, and is tested on new sources. On a new class, as in the "
+        "paper, it often rejects even the clean shapes, and its low accuracy is then no proof of stealth. Picking the "
+        "attack from beside its own source needs no threshold, and shows what the detector sees all the same.",
         [Table("The classifier's accuracy", {"PointNet": accuracies}), *detectors],
     )
 

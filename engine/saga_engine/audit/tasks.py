@@ -1,7 +1,7 @@
 """An attack on a few pairs: the unit that is saved, resumed, and sent to a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -11,12 +11,12 @@ from saga_engine.attacks.presets import Settings
 from saga_engine.attacks.rivals import Rival, attack_with_rival
 from saga_engine.attacks.run import Pairs, attack_pairs
 from saga_engine.cache import Recent, fingerprint
+from saga_engine.code_digest import engine_digest
 from saga_engine.device import choose_device
 from saga_engine.errors import InputError
 from saga_engine.models.gradient_check import check_gradients
 from saga_engine.models.victim import Victim
 from saga_engine.progress import Progress, silent
-from saga_engine.version import __version__
 
 Method = Settings | Rival
 
@@ -41,16 +41,19 @@ class Task:
     method: Method
     pairs: Pairs
     device: str
+    code: str = field(default_factory=engine_digest)
 
     @property
     def key(self) -> str:
-        return fingerprint(__version__, self.subject.key, self.method, *vars(self.pairs).values())
+        return fingerprint(self.code, self.subject.key, self.method, *vars(self.pairs).values())
 
     def __len__(self) -> int:
         return len(self.pairs.sources)
 
     def run(self, progress: Progress = silent) -> dict[str, Array]:
         """`adversarial`, and a value per pair for each measure."""
+        if self.code != engine_digest():
+            raise InputError("a worker has other code of SAGA than the audit has; install the same on both")
         device = choose_device(self.device)
         victim, count = self.subject.on(device), len(self.pairs.sources)
         try:

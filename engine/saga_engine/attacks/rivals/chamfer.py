@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from saga_engine.attacks.rivals import Rival
+from saga_engine.attacks.rivals.matching import Matcher
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.geometry.measures import rms_radius
 from saga_engine.models.victim import Victim
@@ -27,7 +27,7 @@ class ChamferAttack(Rival):
         self, victim: Victim, mesh: CleanMesh, starts: Tensor, sources: Tensor, targets: Tensor, progress: Progress
     ) -> Tensor:
         """Keeps each pair's step of least loss."""
-        radius, trees = rms_radius(sources), [KDTree(source) for source in sources.cpu().numpy()]
+        radius, matchers = rms_radius(sources), [Matcher(source) for source in sources.cpu().numpy()]
         best, least = torch.full_like(sources, torch.nan), torch.full_like(radius, torch.inf)
 
         def cost(shift: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,7 +35,7 @@ class ChamferAttack(Rival):
                 shift = shift.detach().requires_grad_()
                 shapes = starts + radius[:, None, None] * shift
                 error = (victim.model(shapes) - targets).square().mean((1, 2))
-                loss = (error + self.weight * chamfer_distance(shapes, sources, trees)) / radius.square()
+                loss = (error + self.weight * chamfer_distance(shapes, sources, matchers)) / radius.square()
                 # Times the number of vertices, which keeps the gradients far above Adam's epsilon.
                 gradient = torch.autograd.grad(loss.sum() * shapes.shape[1], shift)[0]
             lower = loss < least
@@ -51,11 +51,11 @@ class ChamferAttack(Rival):
 CHAMFER_ATTACKS = {"paper-faces": ChamferAttack(0.5, 1e-3, 500), "paper-animals": ChamferAttack(10, 2e-2, 3000)}
 
 
-def chamfer_distance(shapes: Tensor, others: Tensor, trees: list[KDTree]) -> Tensor:
-    """Mean squared distance to the nearest vertex, summed over both ways: (P,). `trees` are those of `others`."""
-    points = shapes.detach().cpu().numpy()
-    forth = [tree.query(one)[1] for tree, one in zip(trees, points, strict=True)]
-    back = [KDTree(one, balanced_tree=False).query(tree.data)[1] for tree, one in zip(trees, points, strict=True)]
-    to_others, to_shapes = (torch.as_tensor(np.stack(one), device=shapes.device)[..., None] for one in (forth, back))
-    there, here = shapes - others.take_along_dim(to_others, 1), others - shapes.take_along_dim(to_shapes, 1)
-    return (there.square() + here.square()).sum(2).mean(1)
+def chamfer_distance(shapes: Tensor, others: Tensor, matchers: list[Matcher]) -> Tensor:
+    """Mean squared distance to the nearest vertex, summed over both ways: (P,). `matchers` are those of `others`."""
+    matches = np.array([match(one) for match, one in zip(matchers, shapes.detach().cpu().numpy(), strict=True)])
+    matches += shapes.shape[1] * np.arange(len(shapes))[:, None, None]
+    forth, back = torch.as_tensor(matches, device=shapes.device).transpose(0, 1).flatten(1)
+    moving, fixed = shapes.flatten(0, 1), others.flatten(0, 1)
+    there, here = moving - fixed.index_select(0, forth), fixed - moving.index_select(0, back)
+    return (there.square() + here.square()).view(len(shapes), -1).sum(1) / shapes.shape[1]

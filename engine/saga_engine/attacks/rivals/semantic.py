@@ -12,6 +12,8 @@ from saga_engine.arrays import Array
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.geometry.laplacian import cotangent_laplacian
 from saga_engine.geometry.measures import face_normals
+from saga_engine.geometry.surface import Surface
+from saga_engine.linalg.sparse_map import SparseMap
 from saga_engine.models.judges.classifier import Classifier
 from saga_engine.progress import Progress
 
@@ -57,9 +59,9 @@ def rampini(classifier: Classifier, mesh: CleanMesh, sources: Tensor, labels: Te
 
     Their search doubles the label's weight and starts again. Here it doubles on the way, for the shapes that need it.
     """
-    faces = torch.as_tensor(mesh.surface.faces, device=sources.device)
     modes, areas = _modes(sources, mesh)
-    clean = rayleigh_quotients(sources, faces, modes)
+    eigenvalues = rayleigh_quotients(mesh.surface, modes)
+    clean = eigenvalues(sources)
     band = modes[:, mesh.owner, :BANDWIDTH] * areas[:, None, None]
     amounts = sources.new_zeros(len(sources), band.shape[2], 3, requires_grad=True)
     factors = sources.new_zeros(modes.shape[2], requires_grad=True)
@@ -72,7 +74,7 @@ def rampini(classifier: Classifier, mesh: CleanMesh, sources: Tensor, labels: Te
         with torch.enable_grad():
             shapes = sources + band @ amounts
             lead = margin(classifier(shapes), labels)
-            mismatch = (rayleigh_quotients(shapes, faces, modes) / clean - 1 - factors).square().mean(1)
+            mismatch = (eigenvalues(shapes) / clean - 1 - factors).square().mean(1)
             (weights * (lead + CONFIDENCE).relu() + SPECTRUM_WEIGHT * mismatch).sum().backward()
         optimizer.step()
         kept = (lead < 0) | ~fooled
@@ -80,20 +82,30 @@ def rampini(classifier: Classifier, mesh: CleanMesh, sources: Tensor, labels: Te
         if step % DOUBLE_EVERY == 0:
             weights[~fooled] *= 2
         if step % SOLVE_EVERY == 0 and step < RAMPINI_STEPS:
-            modes = _modes(shapes.detach(), mesh)[0]
+            eigenvalues = rayleigh_quotients(mesh.surface, _modes(shapes.detach(), mesh)[0])
     return best
 
 
-def rayleigh_quotients(shapes: Tensor, faces: Tensor, modes: Tensor) -> Tensor:
-    """For the shapes' own eigenvectors (P, n, k), the eigenvalues (P, k), with their exact gradients."""
-    corners, values = shapes[:, faces], modes[:, faces]
-    sides = corners[:, :, 1:] - corners[:, :, :1]
-    first, second = (values[:, :, corner] - values[:, :, 0] for corner in (1, 2))
-    metric = sides @ sides.mT
-    double_areas = torch.linalg.cross(sides[:, :, 0], sides[:, :, 1]).norm(dim=2)[:, None]
-    a, b, c = (metric[:, None, :, i, j] / (2 * double_areas) for i, j in ((0, 0), (0, 1), (1, 1)))
-    energy = c @ first.square() - 2 * b @ (first * second) + a @ second.square()
-    return (energy / (double_areas / 6 @ modes.square()[:, faces].sum(2)))[:, 0]
+def rayleigh_quotients(surface: Surface, modes: Tensor) -> Callable[[Tensor], Tensor]:
+    """From shapes whose own eigenvectors are `modes` (P, n, k) to their eigenvalues (P, k), with exact gradients.
+
+    Both sides of a quotient are linear in weights per edge or vertex, so the modes enter as two fixed tables.
+    """
+    count, edges, faces = surface.vertex_count, surface.edges, surface.faces
+    opposite = np.sort(np.stack([np.roll(faces, -1, 1).T.ravel(), np.roll(faces, -2, 1).T.ravel()], 1))
+    places = np.searchsorted(edges @ [count, 1], opposite @ [count, 1])
+    edge_sum = SparseMap(sp.csr_matrix((np.ones(faces.size), (places, np.arange(faces.size)))))
+    steps, squares = surface.edge_vectors(modes).square_(), modes.square()
+
+    def quotients(shapes: Tensor) -> Tensor:
+        first, second = surface.sides(shapes.permute(2, 1, 0)).chunk(2, dim=1)
+        a, b, c = (first * first).sum(0), (first * second).sum(0), (second * second).sum(0)
+        double_areas = torch.linalg.cross(first, second, dim=0).square().sum(0).sqrt()
+        weights = edge_sum((torch.stack([b, a - b, c - b]) / (2 * double_areas)).flatten(0, 1))
+        masses = surface.face_sum(double_areas / 6)
+        return torch.stack([(w @ s) / (m @ q) for w, s, m, q in zip(weights.T, steps, masses.T, squares, strict=True)])
+
+    return quotients
 
 
 def _modes(shapes: Tensor, mesh: CleanMesh) -> tuple[Tensor, Tensor]:

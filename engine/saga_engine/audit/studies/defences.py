@@ -4,14 +4,14 @@ from saga_engine.attacks.presets import PRESETS
 from saga_engine.attacks.rivals.residual_aware import ResidualAwareAttack
 from saga_engine.audit.bench import Bench
 from saga_engine.audit.findings import Cell, Section, Table
-from saga_engine.audit.studies import models
+from saga_engine.audit.studies import stand_ins
+from saga_engine.audit.studies.low_pass import filtered
 from saga_engine.audit.studies.sample import Sample
-from saga_engine.audit.studies.transfer import OTHER_SEED, on_clean_shapes, shown_to
+from saga_engine.audit.studies.transfer import on_clean_shapes, shown_to
 
 
 def low_pass(bench: Bench, sample: Sample) -> Section:
-    guarded = models.filtered(bench.subject)
-    taught = models.trained(bench, "mlp", bench.plan.seed + OTHER_SEED, models.LowPass(bench.victim, bench.device))
+    taught, guarded = stand_ins.taught_on_filtered(bench), filtered(bench.subject)
     defences = {"no defence": bench.subject, "trained on filtered shapes": taught, "filter at inference": guarded}
     networks, rows = {name: subject.on(bench.device).model for name, subject in defences.items()}, {}
     for run in sample.runs:

@@ -14,7 +14,7 @@ from saga_engine.audit import estimates, pictures, plots
 from saga_engine.audit.bench import BATCH, Bench, slices
 from saga_engine.audit.findings import Cell, Section, Table
 from saga_engine.audit.protocol import evenly
-from saga_engine.audit.studies.models import template_basis
+from saga_engine.audit.studies.low_pass import template_basis
 from saga_engine.audit.studies.sample import Sample
 from saga_engine.errors import InputError
 from saga_engine.geometry.spectrum import coefficients

@@ -1,24 +1,18 @@
 """Whether shapes that were made for one autoencoder fool another."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
-from torch import Tensor
 
-from saga_engine.attacks.presets import PRESETS
+from saga_engine.attacks.stealth import StealthSettings
+from saga_engine.attacks.verdict import LABELS
 from saga_engine.audit import estimates
-from saga_engine.audit.bench import BATCH, Bench, Run, slices
+from saga_engine.audit.bench import BATCH, Bench, Network, Run, slices
 from saga_engine.audit.findings import Cell, Section, Table
-from saga_engine.audit.studies import models
+from saga_engine.audit.studies import stand_ins
+from saga_engine.audit.studies.ensemble import PATCHES, with_patches
 from saga_engine.audit.studies.sample import Sample
-from saga_engine.audit.tasks import Subject
 from saga_engine.geometry.measures import curvature_distortion
-
-Network = Callable[[Tensor], Tensor]
-
-# Far from the seeds that people type, so that no stand-in is the victim over again.
-OTHER_SEED, MEMBER_SEEDS = 7919, (7927, 7933)
+from saga_engine.models.autoencoder import Autoencoder
 
 
 @torch.no_grad()
@@ -44,31 +38,39 @@ def on_clean_shapes(bench: Bench, network: Network) -> dict[str, Cell]:
 
 
 def transfer(bench: Bench, sample: Sample) -> Section:
-    subjects = {"the victim": bench.subject, **_others(bench)}
-    networks = {name: subject.on(bench.device).model for name, subject in subjects.items()}
-    rows = {f"{run.name} on {name}": shown_to(bench, run, one) for run in sample.runs for name, one in networks.items()}
-    clean = {name: on_clean_shapes(bench, network) for name, network in networks.items()}
+    models = _models(bench)
+    clean = {name: {"Kind": model.architecture, **on_clean_shapes(bench, model)} for name, model in models.items()}
     return Section(
         "Transfer",
-        "Shapes that were made for the victim, shown to two autoencoders that learned from the same train split. A "
-        "model that loses the label even of clean shapes says little about transfer.",
-        [Table("Attacks", rows), Table("Clean test shapes", clean)],
+        "Shapes that were made for the victim, shown to other autoencoders. A model that loses the label even of clean "
+        "shapes says little about transfer. Nor is it to blame for inputs that pass for the target as they are.",
+        [Table("Attacks", _shown_to_all(bench, sample.runs, models)), Table("Clean test shapes", clean)],
     )
 
 
 def ensemble(bench: Bench, sample: Sample) -> Section:
-    members = [bench.subject, *(models.trained(bench, "mlp", bench.plan.seed + seed) for seed in MEMBER_SEEDS)]
-    run, rows = bench.attack("ensemble", PRESETS["stealth"], sample.pairs, models.together(members)), {}
-    for name, tested in _others(bench).items():
-        rows[f"victim alone, on {name}"] = shown_to(bench, sample.stealth, tested.on(bench.device).model)
-        rows[f"ensemble, on {name}"] = shown_to(bench, run, tested.on(bench.device).model)
+    run = bench.attack("ensemble", StealthSettings(mode="latent"), sample.pairs, with_patches(bench))
+    runs, costs = [sample.stealth, run], ("source_distortion", "shift", "distance_to_target")
     return Section(
         "Attacking an ensemble",
-        "The stealth attack on the victim and two further MLPs at once. The tested models are not among them.",
-        [Table("Attacks", rows)],
+        f"The stealth attack on the victim and {PATCHES} linear autoencoders at once, each of which sees one patch of "
+        "the surface. None of the other tested models is among them. The price is an input nearer to the target.",
+        [
+            Table("Attacks", _shown_to_all(bench, runs, _models(bench))),
+            Table("Cost, as means", {one.name: {LABELS[name]: one.mean(name) for name in costs} for one in runs}),
+        ],
     )
 
 
-def _others(bench: Bench) -> dict[str, Subject]:
-    seed = bench.plan.seed + OTHER_SEED
-    return {"another MLP": models.trained(bench, "mlp", seed), "CoMA": models.trained(bench, "coma", seed)}
+def _shown_to_all(bench: Bench, runs: list[Run], models: dict[str, Autoencoder]) -> dict[str, dict[str, Cell]]:
+    networks: dict[str, Network] = {**models, "no autoencoder": lambda shapes: shapes}
+    return {f"{run.name} on {name}": shown_to(bench, run, one) for run in runs for name, one in networks.items()}
+
+
+def _models(bench: Bench) -> dict[str, Autoencoder]:
+    """The victim, the user's other models, and a stand-in for each architecture that those lack."""
+    models, given = {"the victim": bench.victim.model}, {model.architecture for model in bench.others.values()}
+    for architecture, name, make in (("mlp", "another MLP", stand_ins.other_mlp), ("coma", "CoMA", stand_ins.coma)):
+        if architecture not in given:
+            models[name] = make(bench).on(bench.device).model
+    return models | dict(bench.others)

@@ -28,9 +28,12 @@ class AuditRequest(Computes, Writes):
         "auto", "The published attack to run beside stealth. auto takes paper-animals for shapes that change pose."
     )
     max_success: float | None = option(
-        None, "Exit with 1 if stealth succeeds on more than this share of the pairs.", low=0, high=1
+        None, "Exit with 1 if an attack succeeds on more than this share of the pairs.", low=0, high=1
     )
     study: str = option("", f"More experiments, separated by commas: all, {', '.join(STUDY_NAMES)}.")
+    transfer_to: str = option(
+        "", "Further models to show the attacks to, separated by commas. Adds the transfer study."
+    )
     study_sources: int = option(2, "How many of each class's sources the studies use.", low=1)
     training_steps: int | None = option(None, "Steps for the classifier and for the studies' autoencoders.", low=1)
     template: Path | None = option(None, "The mesh that gives a .npy data set its faces.")
@@ -38,8 +41,16 @@ class AuditRequest(Computes, Writes):
     seed: int = option(0, "The seed of the judges and of random targets.", low=0, high=2**31)
 
     @property
+    def other_models(self) -> list[str]:
+        return _listed(self.transfer_to)
+
+    @property
     def studies(self) -> list[str]:
-        asked = {name.strip() for name in self.study.split(",")} - {""}
+        asked = {*_listed(self.study), *(["transfer"] if self.other_models else [])}
         if unknown := sorted(asked - {"all", *STUDY_NAMES}):
             raise InputError(f"--study {unknown[0]}: choose from all, {', '.join(STUDY_NAMES)}")
         return [name for name in STUDY_NAMES if asked & {name, "all"}]
+
+
+def _listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from saga_engine.arrays import Array
 from saga_engine.cache import cached_arrays
+from saga_engine.code_digest import engine_digest
 from saga_engine.models.judges.fitting import descend, seeded
 from saga_engine.models.pointnet import PointNet
 from saga_engine.progress import Progress
@@ -70,7 +71,7 @@ def trained_classifier(
             progress("Training the classifier", step / steps)
         return {name: values.cpu().numpy() for name, values in network.state_dict().items()}
 
-    weights = cached_arrays("classifier", (examples, labels, steps, seed, SPREAD, BATCH, RATE), train)
+    weights = cached_arrays("classifier", (engine_digest(), examples, labels, steps, seed), train)
     network.load_state_dict({name: torch.from_numpy(values) for name, values in weights.items()})
     return classifier.eval().requires_grad_(False)
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from saga_engine.arrays import Array
 from saga_engine.cache import cached_arrays
+from saga_engine.code_digest import engine_digest
 from saga_engine.models.judges.fitting import descend, seeded
 from saga_engine.progress import Progress
 
@@ -20,11 +21,23 @@ CHECKS, MAX_FOLDS = 10, 12
 
 @dataclass(frozen=True)
 class Detection:
-    """For each pair, whether a detector that never saw its group `caught` the attack and `cleared` the source."""
+    """`scores` (P, 2) are of each pair's source and attack, by a detector that never saw them. Above 0 is suspect."""
 
-    caught: Array
-    cleared: Array
+    scores: Array
     training_accuracy: float
+
+    @property
+    def caught(self) -> Array:
+        return _right(self.scores)[:, 1]
+
+    @property
+    def cleared(self) -> Array:
+        return _right(self.scores)[:, 0]
+
+    @property
+    def picked(self) -> Array:
+        """Whether the attack is the more suspect of the two, which needs no threshold. A tie counts half."""
+        return (1 + np.sign(self.scores[:, 1] - self.scores[:, 0])) / 2
 
 
 def detect(
@@ -32,27 +45,34 @@ def detect(
 ) -> Detection:
     """Leave one group out at a time. Pair i is `clean[source[i]]` and `adversarial[i]`, and is in `groups[i]`.
 
-    A shape that is not finite needs no detector, and counts as caught.
+    Every detector also learns from the `clean` shapes that are no pair's source. A shape that is not finite needs no
+    detector, and counts as caught.
     """
 
     def compute() -> dict[str, Array]:
         finite = np.array([np.isfinite(shape).all() for shape in adversarial])
         coordinates = torch.as_tensor(_coordinates(clean, adversarial, finite, seed), device=device)
         pairs = torch.stack([coordinates[source], coordinates[len(clean) :]], dim=1)
+        known = coordinates[np.setdiff1d(np.arange(len(clean)), source)]
         folds = np.unique(groups, return_inverse=True)[1] % MAX_FOLDS
-        right, fits = np.ones((len(source), 2), bool), []
+        scores, fits = np.zeros((len(source), 2)), []
         for fold in range(folds.max() + 1):
             progress("Training detectors", fold / (folds.max() + 1))
             tested, taught = folds == fold, (folds != fold) & finite
             if taught.any():
-                checks, fit = _train(pairs[taught], pairs[tested], seed)
-                checks[:, ~finite[tested], 1] = True
-                right[tested] = _stopped_early(checks, source[tested])
+                checks, fit = _train(pairs[taught], known, pairs[tested], seed)
+                checks[:, ~finite[tested], 1] = np.inf
+                scores[tested] = _stopped_early(checks, source[tested])
                 fits.append(fit)
-        return {"right": right, "fit": np.array(np.mean(fits) if fits else np.nan)}
+        scores[~finite, 1] = np.inf
+        return {"scores": scores, "fit": np.array(np.mean(fits) if fits else np.nan)}
 
-    found = cached_arrays("detector", (clean, adversarial, source, groups, seed, MAX_STEPS, RATE), compute)
-    return Detection(found["right"][:, 1], found["right"][:, 0], float(found["fit"]))
+    found = cached_arrays("detector", (engine_digest(), clean, adversarial, source, groups, seed), compute)
+    return Detection(found["scores"], float(found["fit"]))
+
+
+def _right(scores: Array) -> Array:
+    return (scores > 0) == np.array([False, True])
 
 
 def _coordinates(clean: Array, adversarial: Array, finite: Array, seed: int) -> Array:
@@ -67,8 +87,8 @@ def _coordinates(clean: Array, adversarial: Array, finite: Array, seed: int) -> 
     return (coordinates / (coordinates[: len(clean)].std() or 1)).astype(np.float32)
 
 
-def _train(taught: Tensor, tested: Tensor, seed: int) -> tuple[Array, float]:
-    """Which `tested` shapes (P, 2, width) were told right at each check, and the last accuracy on the `taught` ones."""
+def _train(taught: Tensor, known: Tensor, tested: Tensor, seed: int) -> tuple[Array, float]:
+    """The scores of the `tested` pairs (P, 2, width) at each check, and the last accuracy on the `taught` ones."""
 
     def perceptron() -> nn.Module:
         first = nn.Linear(taught.shape[2], WIDTH)
@@ -79,22 +99,25 @@ def _train(taught: Tensor, tested: Tensor, seed: int) -> tuple[Array, float]:
 
     def batch() -> tuple[Tensor, Tensor]:
         drawn = torch.as_tensor(rng.integers(len(taught), size=BATCH_PAIRS), device=taught.device)
-        return taught[drawn].flatten(0, 1), truth.repeat(BATCH_PAIRS)
+        pairs = taught[drawn]
+        if len(known):
+            pairs[::2, 0] = known[torch.as_tensor(rng.integers(len(known), size=BATCH_PAIRS // 2), device=known.device)]
+        return pairs.flatten(0, 1), truth.repeat(BATCH_PAIRS)
 
     @torch.no_grad()
-    def right(pairs: Tensor) -> Array:
-        return (network(pairs).argmax(2) == truth).cpu().numpy()
+    def scores(pairs: Tensor) -> Array:
+        return network(pairs).diff()[..., 0].cpu().numpy()
 
     interval = min(max(EPOCHS * len(taught) // BATCH_PAIRS, MIN_STEPS), MAX_STEPS) // CHECKS
-    checks = [right(tested) for step in descend(network, batch, interval * CHECKS, RATE) if step % interval == 0]
-    return np.stack(checks), float(right(taught).mean())
+    checks = [scores(tested) for step in descend(network, batch, interval * CHECKS, RATE) if step % interval == 0]
+    return np.stack(checks), float(_right(scores(taught)).mean())
 
 
 def _stopped_early(checks: Array, source: Array) -> Array:
     """Each half of the sources is judged at the check that was best on the other half, so that every pair is tested."""
     half = np.unique(source, return_inverse=True)[1] % 2 == 1
-    right = checks[-1].copy()
+    latest_first, scores = checks[::-1], checks[-1].copy()
     if half.any():
         for tested in (half, ~half):
-            right[tested] = checks[::-1][checks[::-1, ~tested].mean((1, 2)).argmax(), tested]
-    return right
+            scores[tested] = latest_first[_right(latest_first[:, ~tested]).mean((1, 2)).argmax(), tested]
+    return scores
