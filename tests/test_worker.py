@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from benchmarks.processes import running_engine
-from saga_engine import __version__, read_mesh, write_mesh
+from saga_engine import __version__, attack, jobs, read_mesh, write_mesh
+from saga_engine.jobs.requests import TrainRequest
 
 FROZEN = Path(__file__).parent / "frozen"
 
@@ -67,15 +68,35 @@ def test_it_ends_with_its_caller_even_mid_run(pair):
     assert not pair["out"].exists()
 
 
+def test_another_process_gives_the_same_results_whatever_it_did_before_and_limits_hold(pair, blob_files, tmp_path):
+    random, source = np.random.default_rng(0), read_mesh(pair["source"]).vertices
+    training = {"dataset": str(blob_files / "data.npz"), "steps": 5, "augment": 1}
+    with running_engine() as engine:
+        for _ in range(4):
+            limits = {"max_shift": 10 ** random.uniform(-3.5, -2), "max_distortion": 10 ** random.uniform(-2, 0)}
+            options = limits | {"strength": random.uniform(0.3, 1)}
+            found = engine.request("attack", **pair, **options, overwrite=True)["result"]["mean"]
+            [adversarial] = np.load(pair["out"] / "result.npz")["adversarial"]
+            here = attack(pair["source"], pair["target"], victim=pair["victim"], **options)
+            np.testing.assert_array_equal(adversarial, here.adversarial[0])
+            assert np.linalg.norm(adversarial - source, axis=1).max() <= limits["max_shift"] * (1 + 1e-4)
+            assert found["source_distortion"] <= limits["max_distortion"]
+        for seed in (1, 2):
+            engine.request("train", **training, seed=seed, out=tmp_path / f"there-{seed}")
+    jobs.run(TrainRequest(**training, seed=2, out=tmp_path / "here"))
+    first, second, here = ((tmp_path / name).read_bytes() for name in ("there-1", "there-2", "here"))
+    assert first != second == here
+
+
 def test_memory_and_open_files_stay_steady_over_a_thousand_requests(tmp_path):
     """Every request has a new mesh, so that nothing that is kept by content can hide."""
     mesh, random, usage = read_mesh(FROZEN / "source.ply"), np.random.default_rng(0), []
     common = {"source": tmp_path / "a.npz", "victim": FROZEN / "victim-1.safetensors", "overwrite": True}
-    attack = common | {"target_class": "cube", "out": tmp_path / "out", "picture": False}
+    bend = common | {"target_class": "cube", "out": tmp_path / "out", "picture": False}
     requests = [
-        ("attack", attack | {"strength": 0.3}, "result"),
-        ("attack", attack | {"preset": "paper-faces", "solver": "adam", "steps": 2, "basis": "own"}, "result"),
-        *9 * [("attack", attack | {"target_class": "none"}, "error")],
+        ("attack", bend | {"strength": 0.3}, "result"),
+        ("attack", bend | {"preset": "paper-faces", "solver": "adam", "steps": 2, "basis": "own"}, "result"),
+        *9 * [("attack", bend | {"target_class": "none"}, "error")],
         *9 * [("reconstruct", common | {"out": tmp_path / "b.obj"}, "result")],
     ]
     with running_engine() as engine:
@@ -88,4 +109,5 @@ def test_memory_and_open_files_stay_steady_over_a_thousand_requests(tmp_path):
             # On Windows, the interpreter of a venv is the child of a launcher.
             process = [parent := psutil.Process(engine.process.pid), *parent.children()][-1]
             usage.append((process.memory_info().rss, len(process.open_files()), process.num_threads()))
-    assert usage[-1][0] - usage[9][0] < 4e6 and usage[-1][1] <= usage[9][1] and usage[-1][2] <= usage[9][2]
+    # The allocator gives memory back in steps, so stretches are compared and not single readings.
+    assert (np.min(usage[-10:], axis=0) <= np.max(usage[5:15], axis=0) + [3e6, 0, 0]).all()

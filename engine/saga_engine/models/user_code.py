@@ -62,9 +62,10 @@ def _import_from(folder: Path) -> None:
 
 def _is_source(module: object, place: Path) -> bool:
     """Whether it is the Python file of that name, or part of that package. Compiled modules cannot be loaded again."""
-    file = getattr(module, "__dict__", {}).get("__file__")
-    if file is None:
-        return place.is_dir() and getattr(module, "__dict__", {}).get("__path__") is not None
+    # Asking a lazy module for an attribute would load it.
+    attributes = getattr(module, "__dict__", {})
+    if (file := attributes.get("__file__")) is None:
+        return place.is_dir() and "__path__" in attributes
     return str(file).endswith(".py") and (Path(file) == place.with_suffix(".py") or Path(file).is_relative_to(place))
 
 
