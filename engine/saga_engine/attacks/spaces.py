@@ -80,14 +80,16 @@ class VertexSpace:
         self._spread, self._choose = SparseMap(choose[mesh.owner]), SparseMap(choose.T)
         self._factor, self.size = None, 3 * len(free)
         if cost_rows is not None:
-            if len(free) <= MAX_COUPLED_VERTICES:
+            if coupled := len(free) <= MAX_COUPLED_VERTICES:
                 hessian = _hessian([rows @ sp.block_diag([choose] * 3, format="csr") for rows in cost_rows])
             else:
                 hessian = _hessian([rows[:, free + axis * len(anchor)] for rows in cost_rows for axis in range(3)])
             # Far too small to matter, except that it holds up modes that cost nothing.
             hessian = hessian + sp.diags(1e-13 * hessian.diagonal())
             self._hessian, self._unknowns = SparseMap(hessian), hessian.shape[0]
-            self._factor = SparseCholesky(hessian, anchor.cpu().numpy()[free], anchor.dtype, anchor.device)
+            # A large mesh's factor would crowd everything else out of the cache.
+            points = anchor.cpu().numpy()[free]
+            self._factor = SparseCholesky(hessian, points, anchor.dtype, anchor.device, cached=coupled)
             self.size = self._factor.size * self.size // self._unknowns
 
     def expand(self, point: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Eigenvectors of the Laplace-Beltrami operator: a mesh's frequencies."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -11,12 +13,13 @@ from saga_engine.errors import InputError
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.geometry.laplacian import cotangent_laplacian
 from saga_engine.linalg.cholesky import SparseCholesky
-from saga_engine.linalg.sparse_map import SparseMap
+from saga_engine.linalg.dense_map import linear
 
 MAX_BASIS_ENTRIES = 100_000_000
-FILTER_DEGREE = 5
+FILTER_DEGREE = 6
+ROWS_AT_ONCE = 96
 MAX_SWEEPS = 30
-TOLERANCE = 1e-5
+TOLERANCE = 3e-5
 
 
 def eigenbasis(vertices: Tensor, mesh: CleanMesh, count: int) -> Tensor:
@@ -53,27 +56,48 @@ def coefficients(basis: Tensor, shapes: Tensor) -> Tensor:
     return torch.linalg.solve(exact.T @ exact, exact.T @ shapes.double()).to(shapes.dtype)
 
 
+@torch.no_grad()
 def _lowest_eigenvectors(operator: sp.csr_matrix, points: Array, count: int, device: torch.device) -> Tensor:
     """Subspace iteration with a Chebyshev filter of the shifted inverse. It is all matrix products."""
     size, width = len(points), int(1.3 * count) + 16
     if 3 * width > size:
         return torch.linalg.eigh(torch.as_tensor(operator.toarray(), device=device))[1][:, :count]
     shift = 2 * np.pi * count
-    inverse = SparseCholesky(operator + shift * sp.identity(size), points, torch.float64, device)
-    apply = SparseMap(operator)
-    vectors = torch.as_tensor(np.random.default_rng(0).standard_normal((size, width)), device=device)
-    cutoff = 4 * np.pi * width
-    for _ in range(MAX_SWEEPS):
-        # The polynomial stays within [-1, 1] for eigenvalues past the cutoff, and grows fast below it.
-        gain = 2 * (cutoff + shift)
-        previous, vectors = vectors, inverse.solve(vectors).mul_(gain).sub_(vectors)
-        for _ in range(FILTER_DEGREE):
-            previous, vectors = vectors, inverse.solve(vectors).mul_(2 * gain).sub_(vectors, alpha=2).sub_(previous)
-        vectors = torch.linalg.qr(vectors)[0]
-        values, rotation = torch.linalg.eigh(vectors.T @ apply(vectors))
-        vectors, cutoff = vectors @ rotation, float(values[-1])
-        last = slice(max(count - 8, 0), count)
-        residual = inverse.solve(vectors[:, last]) * (values[last] + shift) - vectors[:, last]
-        if residual.norm(dim=0).max() < TOLERANCE:
+    # Scaled so that its eigenvalues fall from 1, which suits float32.
+    inverse = SparseCholesky(operator / shift + sp.identity(size), points, torch.float32, device)
+
+    def solve(rows: Tensor) -> Tensor:
+        return inverse.solve_upper(inverse.solve_lower(rows))
+
+    rows = torch.as_tensor(np.random.default_rng(0).standard_normal((width, size), np.float32), device=device)
+    cutoff, last = 1 / (1 + 4 * np.pi * width / shift), slice(max(count - 8, 0), count)
+    for sweep in range(MAX_SWEEPS):
+        # Random rows get a gentler filter, or the lowest vectors would drown the rest in them.
+        degree = FILTER_DEGREE if sweep else FILTER_DEGREE // 2
+        rows = torch.cat([_filtered(solve, part, cutoff, degree) for part in rows.split(ROWS_AT_ONCE)])
+        rows = _orthonormal(rows)
+        values, rotation = torch.linalg.eigh(
+            -linear(rows, torch.cat(list(map(solve, rows.split(ROWS_AT_ONCE))))).double()
+        )
+        rows, cutoff = linear(rotation.T.float(), rows.T), -float(values[-1])
+        if (solve(rows[last]) / values[last, None] + rows[last]).norm(dim=1).max() < TOLERANCE:
             break
-    return vectors[:, :count]
+    return rows[:count].T
+
+
+def _filtered(solve: Callable[[Tensor], Tensor], rows: Tensor, cutoff: float, degree: int) -> Tensor:
+    """A Chebyshev polynomial of the inverse. It stays within [-1, 1] up to the cutoff, and grows fast above it."""
+    previous, rows = rows, solve(rows).mul_(2 / cutoff).sub_(rows)
+    for _ in range(degree - 1):
+        previous, rows = rows, solve(rows).mul_(4 / cutoff).sub_(rows, alpha=2).sub_(previous)
+    return rows
+
+
+def _orthonormal(rows: Tensor) -> Tensor:
+    """By the Cholesky factor of the Gram matrix, twice: the second pass removes the rounding of the first."""
+    for damping in (1e-5, 0):
+        rows = torch.nn.functional.normalize(rows)
+        identity = torch.eye(len(rows), dtype=torch.float64, device=rows.device)
+        lower = torch.linalg.cholesky(linear(rows, rows) + damping * identity)
+        rows = linear(torch.linalg.solve_triangular(lower, identity, upper=False).float(), rows.T)
+    return rows

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from saga_engine.arrays import Array
+from saga_engine.geometry.topology import component_labels
 from saga_engine.linalg.sparse_map import SparseMap
 
 
@@ -41,9 +42,7 @@ class Surface:
     @cached_property
     def components(self) -> Array:
         """The connected part that each vertex belongs to. An unreferenced vertex is a part of its own."""
-        from scipy.sparse.csgraph import connected_components
-
-        return np.asarray(connected_components(self.adjacency, directed=False)[1])
+        return component_labels(self.edges, self.vertex_count)
 
     @cached_property
     def sides(self) -> SparseMap:
