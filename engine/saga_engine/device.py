@@ -21,5 +21,8 @@ def choose_device(name: str) -> torch.device:
 
 def batch_size(device: torch.device, bytes_each: int, cpu_bytes: int) -> int:
     """How many items to work on at once: what fills `cpu_bytes` on a CPU, and half the free memory on a GPU."""
-    room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else cpu_bytes
-    return max(1, room // bytes_each)
+    if device.type != "cuda":
+        return max(1, cpu_bytes // bytes_each)
+    # What torch keeps for reuse is free too, though the driver counts it as taken.
+    kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return max(1, (torch.cuda.mem_get_info(device)[0] + kept) // 2 // bytes_each)

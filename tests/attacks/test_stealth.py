@@ -198,3 +198,17 @@ def test_public_meshes_come_out_valid(test_data, name):
     measures = saga_engine.attack(mesh, mesh.moved(shapes[1]), victim=Projection(shapes)).measures
     assert measures["reached"].all() and not measures["folded_faces"].any()
     assert np.isfinite(measures["source_distortion"]).all()
+
+
+@pytest.mark.parametrize("preset", ["stealth", "paper-faces"])
+def test_batches_side_by_side_give_what_one_gives(blobs, blob_files, preset):
+    pairs = [blobs.mesh.moved(shapes) for shapes in draw_pairs(blobs, 9, 4)[:2]]
+    threads, results = torch.get_num_threads(), []
+    try:
+        for count in (1, 2):
+            torch.set_num_threads(count)
+            results.append(saga_engine.attack(*pairs, victim=blob_files / "victim.safetensors", preset=preset))
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_allclose(results[1].adversarial, results[0].adversarial, atol=3e-4)
+    np.testing.assert_allclose(results[1].measures["shift"], results[0].measures["shift"], rtol=0.02)

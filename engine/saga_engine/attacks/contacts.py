@@ -23,6 +23,8 @@ class Contacts:
     times: Array = field(default_factory=lambda: np.empty(0))
 
     def add(self, pairs: Array) -> None:
+        if not len(pairs):
+            return
         self.pairs, place = np.unique(np.concatenate([self.pairs, pairs]), axis=0, return_inverse=True)
         self.times = np.bincount(place.ravel(), np.concatenate([self.times, np.ones(len(pairs))]))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from saga_engine.arrays import Array
 from saga_engine.attacks import verdict
+from saga_engine.attacks.attack import Attack
 from saga_engine.attacks.goals import Mode
 from saga_engine.attacks.planning import plan
 from saga_engine.attacks.presets import Settings
@@ -17,12 +19,15 @@ from saga_engine.device import batch_size
 from saga_engine.errors import InputError
 from saga_engine.geometry.cleaning import CleanMesh, clean_mesh
 from saga_engine.geometry.crossings import count_crossing_faces
+from saga_engine.lanes import Report, run_in_lanes
 from saga_engine.models.gradient_check import check_gradients
+from saga_engine.models.mlp import MlpAutoencoder
 from saga_engine.models.victim import Victim
 from saga_engine.progress import Progress, silent
 
 BYTES_PER_VERTEX = 2000
 CPU_BATCH_BYTES = 2**29
+MAX_LANES, LEAST_PAIRS_PER_LANE = 4, 4
 EVOLUTION_FRAMES = 24
 
 
@@ -74,27 +79,37 @@ def attack_pairs(
         raise InputError("the mask pins every vertex, so nothing can change")
 
     adversarial, reconstruction = torch.empty_like(sources), torch.empty_like(sources)
+    frames = [sources[0]]
+
+    def attack_batch(attack: Attack, batch: Tensor, report: Report) -> dict[str, Tensor]:
+        """Fills in the batch's shapes, and returns its measures."""
+        filmed = evolution and bool(batch[0] == 0)
+
+        def observe(fraction: float, shift: Callable[[], Tensor]) -> None:
+            report(fraction)
+            if filmed:
+                frames.append(sources[0] + shift())
+
+        clean, wanted = sources[batch], targets[batch]
+        outcome = attack(clean, wanted, observe, None if start is None else start[batch])
+        output, values = verdict.measure(victim.model, mesh.surface, mode, bar, clean, wanted, outcome.adversarial)
+        adversarial[batch], reconstruction[batch] = outcome.adversarial, output
+        if outcome.added_crossings is not None:
+            values["added_crossings"] = outcome.added_crossings.long()
+        return values
+
     measures: dict[str, Tensor] = {}
-    frames, done = [sources[0]], 0
-    size = batch_size(device, BYTES_PER_VERTEX * sources.shape[1], CPU_BATCH_BYTES)
+    done = 0
+
+    def report_group(share: float) -> None:
+        progress("Attacking", (done + share * len(group)) / len(sources))
+
     for group, attack in plan(settings, victim, mesh, anchor, sources, pairs.mask):
-        for batch in group.tensor_split(-(-len(group) // size)):
-
-            def observe(fraction: float, shift: Callable[[], Tensor], batch: Tensor = batch, done: int = done) -> None:
-                progress("Attacking", (done + fraction * len(batch)) / len(sources))
-                if evolution and batch[0] == 0:
-                    frames.append(sources[0] + shift())
-
-            clean, wanted = sources[batch], targets[batch]
-            outcome = attack(clean, wanted, observe, None if start is None else start[batch])
-            output, values = verdict.measure(victim.model, mesh.surface, mode, bar, clean, wanted, outcome.adversarial)
-            adversarial[batch], reconstruction[batch] = outcome.adversarial, output
-            if outcome.added_crossings is not None:
-                values["added_crossings"] = outcome.added_crossings.long()
-            for name, value in values.items():
-                measures.setdefault(name, value.new_zeros(len(sources)))[batch] = value
-            done += len(batch)
-    progress("Attacking", 1)
+        batches, lanes = _batches(group, sources.shape[1], victim)
+        results = run_in_lanes([partial(attack_batch, attack, batch) for batch in batches], lanes, report_group)
+        for name, value in results[0].items():
+            measures.setdefault(name, value.new_zeros(len(sources)))[group] = torch.cat([one[name] for one in results])
+        done += len(group)
 
     found = {name: value.cpu().numpy() for name, value in measures.items()}
     shapes = adversarial.cpu().numpy()
@@ -103,6 +118,14 @@ def attack_pairs(
         found["added_crossings"] = np.array([max(0, after - before)])
     steps = _thinned([*frames, adversarial[0]]) if evolution else None
     return AttackResult(shapes, reconstruction.cpu().numpy(), found, verdict.describe(found, mode, bar), mesh, steps)
+
+
+def _batches(group: Tensor, vertex_count: int, victim: Victim) -> tuple[tuple[Tensor, ...], int]:
+    """Batches of about one size, and how many to attack at a time. A user's own module is never run by two threads."""
+    size, lanes = batch_size(group.device, BYTES_PER_VERTEX * vertex_count, CPU_BATCH_BYTES), 1
+    if group.is_cpu and isinstance(victim.model, MlpAutoencoder):
+        lanes = max(1, min(torch.get_num_threads(), MAX_LANES, len(group) // min(size, LEAST_PAIRS_PER_LANE)))
+    return group.tensor_split(min(len(group), lanes * -(-len(group) // (lanes * size)))), lanes
 
 
 def _thinned(frames: list[Tensor]) -> Array:

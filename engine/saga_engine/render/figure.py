@@ -67,7 +67,7 @@ def draw_figure(
         write(sheet, panel.title, (left + width // 2, top + TITLE_HEIGHT // 2), 18, width + GAP // 2)
     if coloured:
         colour_bar(sheet, legend, upper)
-    sheet.save(path, compress_level=3)
+    sheet.save(path, compress_level=1)
 
 
 def write(sheet: Image.Image, text: str, centre: tuple[int, int], size: int, room: int) -> None:
