@@ -13,6 +13,18 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def meta_by_default():
+    # The add-on's tests, when run alone, need no torch.
+    if "torch" not in sys.modules:
+        yield
+        return
+    from tests.default_device import MetaByDefault
+
+    with MetaByDefault():
+        yield
+
+
 @pytest.fixture(scope="session")
 def test_data():
     """The folder of public reference files, which the repository does not hold."""

@@ -1,4 +1,4 @@
-"""Without a GPU, the nearest check of the CUDA path: a tensor made on the default device, `meta`, breaks the run."""
+"""The whole suite runs under default_device.py. These tests check that, and visit the paths that others do not."""
 
 import pytest
 import torch
@@ -8,11 +8,9 @@ from saga_engine.device import choose_device
 from saga_engine.jobs.requests import AttackRequest, TrainRequest
 
 
-@pytest.fixture
-def meta_by_default(blob_files):
-    torch.set_default_device("meta")
-    yield
-    torch.set_default_device(None)
+def test_the_default_device_is_meta_for_the_engine_alone():
+    made = [eval("torch.zeros(1)", {"__name__": name, "torch": torch}) for name in ("saga_engine.some", "test_some")]
+    assert [tensor.device.type for tensor in made] == ["meta", "cpu"]
 
 
 @pytest.mark.parametrize(
@@ -28,7 +26,7 @@ def meta_by_default(blob_files):
     ],
     ids=str,
 )
-def test_attacks_make_no_tensor_on_the_default_device(blob_files, meta_by_default, tmp_path, options):
+def test_attacks_make_no_tensor_on_the_default_device(blob_files, tmp_path, options):
     victim = tmp_path / "victim.safetensors"
     victim.write_bytes((blob_files / victim.name).read_bytes())
     files = {"source": blob_files / "source.obj", "target": blob_files / "target.obj", "out": tmp_path / "out"}
@@ -38,7 +36,7 @@ def test_attacks_make_no_tensor_on_the_default_device(blob_files, meta_by_defaul
 
 @pytest.mark.parametrize("arch", ["mlp", "coma"])
 @pytest.mark.parametrize("schedule", ["fast", "paper"])
-def test_nor_does_training(blob_files, meta_by_default, tmp_path, arch, schedule):
+def test_nor_does_training(blob_files, tmp_path, arch, schedule):
     options = {"arch": arch, "schedule": schedule, "steps": 2, "augment": 1, "device": "cpu"}
     summary = jobs.run(TrainRequest(dataset=blob_files / "data.npz", out=tmp_path / "a.safetensors", **options))
     assert summary["validation_error"] > 0
