@@ -13,16 +13,30 @@ from typing import Any
 _LAUNCHER = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+subprocess.run(sys.argv[1:], check=True)
+print("\\n", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    gigabytes: float
+    output: str
+
+
+def timed(*command: object) -> Timing:
+    """One whole process. Its memory is the peak of the largest among it and its children."""
+    launcher = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+    printed = subprocess.run(launcher, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+    output, seconds, peak = printed.rsplit(" ", 2)
+    return Timing(float(seconds), float(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9, output)
+
+
 def timed_saga(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak gigabytes of one whole `saga` process."""
-    command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "saga_engine", *map(str, arguments)]
-    seconds, peak = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    """Seconds and peak gigabytes of one `saga` process."""
+    run = timed(sys.executable, "-m", "saga_engine", *arguments)
+    return run.seconds, run.gigabytes
 
 
 @dataclass
