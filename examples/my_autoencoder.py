@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 import saga_engine
 
-WEIGHTS = Path("my_autoencoder.pt")
+# Beside this file, since Blender's working folder is anywhere.
+WEIGHTS = Path(__file__).with_name("my_autoencoder.pt")
 
 
 class MyAutoencoder(nn.Module):

@@ -55,6 +55,26 @@ def test_an_interrupted_run_goes_on_to_the_same_weights(blob_files, tmp_path, mo
     assert (tmp_path / "parts.safetensors").read_bytes() == (tmp_path / "whole.safetensors").read_bytes()
 
 
+def test_a_full_disk_keeps_the_checkpoint_and_a_garbled_one_is_not_used(blob_files, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setenv("SAGA_CACHE", str(tmp_path / "cache"))
+
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    for name, resumed_at in (("kept", 3), ("garbled", 0)):
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+            patch.setattr("saga_engine.jobs.train.write_victim", fail)
+            train(blob_files, tmp_path / name, steps=3)
+        [checkpoint] = (tmp_path / "cache").glob("training-*")
+        if name == "garbled":
+            whole = checkpoint.read_bytes()
+            checkpoint.write_bytes(whole[:50_000] + bytes(8) + whole[50_008:])
+        assert train(blob_files, tmp_path / name, steps=3)["resumed_at_step"] == resumed_at
+        assert not checkpoint.exists()
+    assert (tmp_path / "kept").read_bytes() == (tmp_path / "garbled").read_bytes()
+
+
 def test_coma_learns_and_is_fooled(blob_files, blobs, blob_pairs, tmp_path):
     summary = train(blob_files, tmp_path / "coma.safetensors", arch="coma", steps=1200)
     assert summary["validation_error"] < 0.35 * spread(blobs)

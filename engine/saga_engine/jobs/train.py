@@ -40,6 +40,8 @@ def run(request: TrainRequest, caller: Caller) -> Summary:
     with atomic_file(plot, request.overwrite) as staged_plot, atomic_file(request.out, request.overwrite) as staged:
         write_victim(staged, victim)
         _plot(staged_plot, trained.curve)
+    # Only now, so that a full disk does not cost the training.
+    trained.checkpoint.unlink(missing_ok=True)
     summary = {"file": str(request.out), "loss_plot": str(plot), "classes": list(victim.class_names)}
     return summary | dict(victim.training) | {"resumed_at_step": trained.resumed_at}
 

@@ -1,8 +1,7 @@
 """Training a victim, in a way that an interruption does not lose."""
 
-import pickle
+import io
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,8 +11,7 @@ import torch
 from torch import Tensor
 
 from saga_engine.arrays import Array
-from saga_engine.atomic import atomic_file
-from saga_engine.cache import cache_entry
+from saga_engine.cache import cache_entry, read_entry, write_entry
 from saga_engine.errors import InputError
 from saga_engine.geometry.measures import rms_distance, rms_radius
 from saga_engine.geometry.mesh import Mesh
@@ -41,11 +39,15 @@ class Plan:
 
 @dataclass(frozen=True)
 class Trained:
-    """Each row of `curve` is a step, the error on some training shapes, and that on some held-out ones."""
+    """Each row of `curve` is a step, the error on some training shapes, and that on some held-out ones.
+
+    The `checkpoint` is the caller's to remove once the weights are safe.
+    """
 
     state: State
     curve: Array
     resumed_at: int
+    checkpoint: Path
 
 
 def train(plan: Plan, shapes: Tensor, held_out: Tensor, template: Mesh, progress: Progress) -> Trained:
@@ -74,8 +76,8 @@ def train(plan: Plan, shapes: Tensor, held_out: Tensor, template: Mesh, progress
         if time.monotonic() > saved + CHECKPOINT_SECONDS:
             _save(checkpoint, schedule, step + 1, curve)
             saved = time.monotonic()
-    checkpoint.unlink(missing_ok=True)
-    return Trained({name: values.detach().cpu() for name, values in schedule.state().items()}, np.array(curve), first)
+    state = {name: values.detach().cpu() for name, values in schedule.state().items()}
+    return Trained(state, np.array(curve), first, checkpoint)
 
 
 @torch.no_grad()
@@ -105,15 +107,14 @@ def _step(schedule: Schedule, rng: np.random.Generator, count: int, done: float,
 
 
 def _save(path: Path, schedule: Schedule, step: int, curve: list[list[float]]) -> None:
-    with suppress(OSError, RuntimeError), atomic_file(path) as staged:
-        torch.save((schedule.network.state_dict(), schedule.optimizer.state_dict(), step, curve), staged)
+    torch.save((schedule.network.state_dict(), schedule.optimizer.state_dict(), step, curve), saved := io.BytesIO())
+    write_entry(path, {"saved": np.frombuffer(saved.getbuffer(), np.uint8)})
 
 
 def _restore(path: Path, schedule: Schedule) -> tuple[int, list[list[float]]]:
-    try:
-        weights, moments, step, curve = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+    if (entry := read_entry(path)) is None or "saved" not in entry:
         return 0, []
+    weights, moments, step, curve = torch.load(io.BytesIO(entry["saved"].data), map_location="cpu", weights_only=True)
     schedule.network.load_state_dict(weights)
     schedule.optimizer.load_state_dict(moments)
     return step, curve
