@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 from saga_engine.arrays import Array
 from saga_engine.cache import cache_entry, cached_arrays
+from saga_engine.code_digest import engine_digest
 from saga_engine.errors import InputError
 from saga_engine.progress import Progress, silent
-from saga_engine.version import __version__
 
 Result = dict[str, Array]
 
@@ -72,7 +72,7 @@ class Runner:
         # Dask advises scattering large inputs, but what is scattered is lost with its worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self.client.submit(partial(_work, task, __version__), pure=False)
+            return self.client.submit(partial(_work, task, engine_digest()), pure=False)
 
 
 @contextmanager
@@ -92,9 +92,9 @@ def open_runner(kind: str, scheduler: str | None) -> Iterator[Runner]:
         yield Runner(kind, client)
 
 
-def _work(task: Task, version: str) -> Result:
-    if version != __version__:
-        raise InputError(f"a worker has SAGA {__version__}, but this computer has {version}; install the same on both")
+def _work(task: Task, code: str) -> Result:
+    if code != engine_digest():
+        raise InputError("a worker has other code of SAGA than this computer; install the same on both")
     return task.run()
 
 

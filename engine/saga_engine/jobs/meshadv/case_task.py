@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from saga_engine.cache import Recent, fingerprint
+from saga_engine.code_digest import engine_digest
 from saga_engine.device import choose_device
 from saga_engine.errors import InputError
 from saga_engine.jobs.meshadv.case_files import CaseFiles
@@ -19,7 +20,6 @@ from saga_engine.models.vision import load_image_victim
 from saga_engine.models.vision.victim import Detections, ImageVictim
 from saga_engine.progress import Progress, silent
 from saga_engine.runners import Result
-from saga_engine.version import __version__
 
 # These count by what they hold, or not at all.
 NOT_IN_THE_KEY = ("mesh", "texture", "background", "mask", "out", "overwrite", "device")
@@ -63,7 +63,7 @@ class CaseTask:
     @cached_property
     def key(self) -> str:
         options = {name: value for name, value in vars(self.request).items() if name not in NOT_IN_THE_KEY}
-        return fingerprint(__version__, options, self.files.key, self.model)
+        return fingerprint(engine_digest(), options, self.files.key, self.model)
 
     def __len__(self) -> int:
         return 1

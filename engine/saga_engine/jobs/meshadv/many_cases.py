@@ -43,7 +43,7 @@ def attack_list(request: MeshAdvRequest, progress: Progress) -> Summary:
             with _noting_failure(line):
                 case = row.request(request)
                 task = CaseTask(case, CaseFiles.read(case), known_model(case.model, case.input_size))
-                check_output_folder(case.out, OUTPUTS, case.overwrite or _stored_key(case.out) == task.key)
+                check_output_folder(case.out, OUTPUTS, _may_replace(task))
             if line["error"] is None:
                 started.append((line, task))
                 yield task
@@ -58,7 +58,7 @@ def attack_list(request: MeshAdvRequest, progress: Progress) -> Summary:
             with _noting_failure(line):
                 line |= _line(_saved(finish(), task))
             report("", 0)
-    _write_table(table, lines)
+    _write_table(table, lines, request.overwrite)
     errors = sum(line["error"] is not None for line in lines)
     counts = {"fooled": sum(bool(line["success"]) for line in lines), "errors": errors, "resumed": runner.resumed}
     return {"cases": lines, **counts, "passed": not errors, "table": str(table)}
@@ -73,17 +73,18 @@ def _noting_failure(line: Summary) -> Iterator[None]:
         line["error"] = str(error) if isinstance(error, InputError) else describe_failure(error)
 
 
-def _stored_key(folder: Path) -> object:
+def _may_replace(task: CaseTask) -> bool:
+    """A folder that holds this very case, from an interrupted run, loses nothing."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return json.loads((folder / "result.json").read_bytes())["key"]
-    return None
+        return task.request.overwrite or json.loads((task.request.out / "result.json").read_bytes())["key"] == task.key
+    return False
 
 
 def _saved(files: Result, task: CaseTask) -> Summary:
     out, summary = task.request.out, json.loads(files["result.json"].tobytes())
     mesh = next(name for name in OUTPUTS if summary["mesh"].endswith(name))
     summary |= {"out": str(out), "mesh": str(out / mesh), "key": task.key}
-    with atomic_folder(out, OUTPUTS) as folder:
+    with atomic_folder(out, OUTPUTS, _may_replace(task)) as folder:
         for name in files.keys() & OUTPUTS:
             files[name].tofile(folder / name)
         write_summary(folder, summary)
@@ -96,9 +97,12 @@ def _line(summary: Summary) -> Summary:
     return {name: summary.get(name) for name in COPIED} | first | unseen
 
 
-def _write_table(path: Path, lines: list[Summary]) -> None:
+def _write_table(path: Path, lines: list[Summary], overwrite: bool) -> None:
     def cell(value: object) -> object:
         return "'" + value if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value
 
-    with atomic_file(path) as staged, staged.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with (
+        atomic_file(path, overwrite) as staged,
+        staged.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
         csv.writer(file).writerows([COLUMNS, *([cell(line[name]) for name in COLUMNS] for line in lines)])

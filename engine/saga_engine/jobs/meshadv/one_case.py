@@ -78,7 +78,7 @@ def attack_case(request: MeshAdvRequest, source: Source, victim: ImageVictim, re
         **{name: getattr(request, name) for name in ("model", "preset", "perturb", "seed")},
         "out": str(request.out),
     }
-    with atomic_folder(request.out, OUTPUTS) as folder, torch.no_grad():
+    with atomic_folder(request.out, OUTPUTS, request.overwrite) as folder, torch.no_grad():
         summary["mesh"] = str(request.out / source.write(folder, changes, outcome.change))
         _write_pictures(folder, summary, before, after)
         if isinstance(changes, ShapeChange):
