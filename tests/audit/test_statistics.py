@@ -33,6 +33,12 @@ def test_intervals_hold_the_truth_when_a_sources_pairs_are_alike():
     assert min(rate, mean) > 0.92 > 0.7 > naive
 
 
+def test_intervals_hold_the_truth_with_few_sources():
+    rng, groups = np.random.default_rng(0), np.arange(5).repeat(10)
+    found = [estimates.rate(rng.random(50) < rng.beta(2, 2, 5)[groups], groups) for _ in range(1000)]
+    assert np.mean([one.low <= 0.5 <= one.high for one in found]) > 0.94
+
+
 def test_a_mean_never_leaves_out_what_is_not_finite():
     assert estimates.mean(np.array([1, 2, np.nan])) == estimates.Estimate(None, None, None, 3)
 

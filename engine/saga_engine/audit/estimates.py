@@ -25,7 +25,11 @@ def rate(outcomes: Array, groups: Array | None = None) -> Estimate:
     """Wilson's interval, for as many independent trials as would vary like these `groups` do."""
     share, count = float(outcomes.mean()), len(outcomes)
     variance, group_count = _variance_of_mean(outcomes, groups)
-    trials = np.clip(share * (1 - share) / variance, group_count, count) if variance > 0 else group_count
+    trials = float(group_count)
+    if variance > 0 and group_count > 1:
+        # Korn and Graubard's allowance for a variance that comes from few groups.
+        doubt = (stdtrit(count - 1, UPPER_TAIL) / stdtrit(group_count - 1, UPPER_TAIL)) ** 2
+        trials = max(trials, doubt * min(share * (1 - share) / variance, count))
     weight = ndtri(UPPER_TAIL) ** 2 / trials
     centre = (share + weight / 2) / (1 + weight)
     reach = np.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)

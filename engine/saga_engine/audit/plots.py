@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,9 @@ def curves(
     """A line for each name. `settings` are those of matplotlib's axes."""
 
     def draw(axes: Any) -> None:
-        for name, (x, y) in lines.items():
-            axes.plot(x, y, label=name, drawstyle="steps-post" if steps else "default", linewidth=2, alpha=0.85)
+        # Dashes keep a line visible under one that coincides with it.
+        for (name, (x, y)), dashes in zip(lines.items(), cycle(("-", "--", ":"))):
+            axes.plot(x, y, dashes, label=name, drawstyle="steps-post" if steps else "default", linewidth=2)
         axes.set(xlabel=xlabel, ylabel=ylabel, **settings)
         axes.grid(alpha=0.25)
         axes.legend()

@@ -137,7 +137,9 @@ def trade_off(bench: Bench, stealth: Run, paper: Run) -> Section:
     levels = np.append(levels, 1.05 * levels[-1] or 1)
     lines = {name: (levels, (costs <= levels[:, None]).mean(1)) for name, costs in least.items()}
     caption = "The share of pairs with a targeted success at this source distortion or less."
-    picture = plots.curves(caption, lines, "Allowed distortion", "Targeted success", steps=True, ylim=(-0.02, 1.02))
+    picture = plots.curves(
+        caption, lines, "Allowed distortion", "Targeted success", steps=True, xscale="log", ylim=(-0.02, 1.02)
+    )
     return Section(
         "Success against allowed distortion",
         f"On {len(few.pairs):,} pairs, stealth ran at {len(STRENGTHS) + 1} strengths, and each pair counts at its "

@@ -30,7 +30,8 @@ def ablations(bench: Bench, sample: Sample) -> Section:
     bases = {"each source's own": replace(paper, basis="own"), "a learned mixture": replace(paper, basis="mixture")}
     return Section(
         "Ablations",
-        f"The {sample.paper.name} attack with one thing changed at a time.",
+        f"The {sample.paper.name} attack with one thing changed at a time. "
+        "A row of regularisers names those that are kept.",
         [
             table("Frequencies", {f"{count} frequencies": replace(paper, frequencies=count) for count in counts}),
             table("Regularisers", fewer),

@@ -22,7 +22,7 @@ from saga_engine.render.figure import Panel
 
 PASSES = (1, 2, 3, 5, 10)
 MAX_CLEAN_POINTS, MAX_PERPLEXITY = 1000, 30
-FRAMES = 4
+FRAMES, BANDS = 4, 32
 
 
 def stability(bench: Bench, sample: Sample) -> Section:
@@ -49,12 +49,13 @@ def spectrum(bench: Bench, sample: Sample) -> Section:
     basis, sources = template_basis(bench.victim, bench.device), bench.poses[sample.pairs.source]
     shifts = {run.name: (run.adversarial - sources)[~run.values["failed"]] for run in sample.runs}
     shifts["target minus source"] = bench.poses[sample.pairs.target] - sources
-    lines = {}
+    lines, edges = {}, np.unique(np.geomspace(1, basis.shape[1] + 1, BANDS + 1).round().astype(int))
     for name, shift in shifts.items():
         if len(shift):
             parts = [coefficients(basis, part).norm(dim=2) for part in bench.tensor(shift).split(BATCH)]
-            lines[name] = np.arange(1, basis.shape[1] + 1), torch.cat(parts).mean(0).cpu().numpy()
-    caption = "The mean size of each spectral coefficient of the shift."
+            sizes = torch.cat(parts).mean(0).cpu().numpy()
+            lines[name] = (edges[:-1] + edges[1:] - 1) / 2, np.add.reduceat(sizes, edges[:-1] - 1) / np.diff(edges)
+    caption = "The mean size of the shift's spectral coefficients, in bands of frequencies."
     return Section(
         "The spectrum of the perturbation",
         "In the template's Laplace-Beltrami basis, over the pairs that gave a shape.",
