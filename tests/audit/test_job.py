@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks import paper_tables
 from saga_engine import code_digest
 from saga_engine.attacks.presets import PRESETS
 from saga_engine.attacks.run import Pairs
@@ -122,6 +123,15 @@ def test_the_studies_agree_where_they_overlap(whole):
     terms = values(whole, "ablations", "Regularisers")
     assert len(terms) == 7
     assert terms["edge"]["Target error"] < terms["as published"]["Target error"]
+
+
+def test_the_page_of_the_papers_tables_can_be_filled_in_from_reports(whole):
+    page = paper_tables.PAGE.read_text(encoding="utf-8")
+    filled = paper_tables.filled_in(page, [whole["json"]] * 3)
+    assert all(f"<!-- table {name} -->" in page for name in paper_tables.TABLES)
+    assert "| Clean target | 100 / 100 | 100 / 100 | 100 / 100 | 99.8 / 100 | 100 / 100 |" in filled
+    assert len(filled.splitlines()) == len(page.splitlines())
+    assert filled != page
 
 
 def test_a_given_model_takes_the_place_of_its_stand_in(audit, whole, small, tmp_path):
