@@ -13,7 +13,7 @@ STAGING_PREFIX = ".saga-staging-"
 
 
 @contextmanager
-def atomic_file(path: Path, overwrite: bool = True) -> Iterator[Path]:
+def atomic_file(path: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a path to write. It takes the place of `path` if the block succeeds."""
     with _staging(path.parent, path) as folder:
         yield (draft := folder / path.name)
@@ -26,7 +26,7 @@ def atomic_file(path: Path, overwrite: bool = True) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: Path, names: tuple[str, ...], overwrite: bool = True) -> Iterator[Path]:
+def atomic_folder(path: Path, names: tuple[str, ...], overwrite: bool) -> Iterator[Path]:
     """Yield a folder to fill. If the block succeeds, all its files move into `path`, or none does.
 
     They take the place of an earlier result's files, which have these `names`. All other files stay.

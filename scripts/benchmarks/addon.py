@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 import saga_blender
 from saga_blender.engine import session
-from saga_blender.engine.runner import scratch_folder
+from saga_blender.engine.scratch import scratch_folder
 from saga_blender.scene import figure, results
 from saga_blender.scene.colours import MAPS
 from saga_blender.scene.outcome import CONTEXT, RESULTS, Outcome

@@ -1,20 +1,18 @@
 """Audit a victim on a data set, and write the report."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from saga_engine import assets
 from saga_engine.atomic import atomic_folder, check_output_folder
 from saga_engine.audit import protocol, report
 from saga_engine.audit.bench import Bench, Plan
 from saga_engine.audit.run import audit
 from saga_engine.device import choose_device
-from saga_engine.files.datasets import read_dataset
 from saga_engine.jobs.audit_models import other_model, subject_of
 from saga_engine.jobs.caller import Caller, Summary
-from saga_engine.jobs.inputs import fit_to_victim, load_victim
+from saga_engine.jobs.inputs import fit_to_victim, load_dataset, load_victim
+from saga_engine.jobs.placement import check_placement
 from saga_engine.jobs.requests.audit import AuditRequest
 from saga_engine.models.judges.classifier import trained_classifier
 from saga_engine.runners import open_runner
@@ -26,11 +24,9 @@ def run(request: AuditRequest, caller: Caller) -> Summary:
     check_output_folder(request.out, report.FILES, request.overwrite)
     caller.progress("Reading", 0)
     victim = load_victim(request.victim, device)
-    if request.dataset in assets.NAMES:
-        dataset = assets.embedded_dataset(request.dataset)
-    else:
-        dataset = read_dataset(Path(request.dataset), request.template, caller.progress)
+    dataset = load_dataset(request.dataset, request.template, caller.progress)
     dataset = replace(dataset, mesh=fit_to_victim(dataset.mesh, victim))
+    check_placement(dataset.mesh, victim, device)
     classes, unseen = protocol.split_classes(dataset, victim.unseen_classes)
     sources = protocol.choose_sources(dataset, classes, request.sources_per_class)
     pairs = protocol.pair_up(dataset, sources, classes, request.targets, request.seed)
@@ -60,7 +56,7 @@ def run(request: AuditRequest, caller: Caller) -> Summary:
         "study_pair_count": len(bench.sample(result.main).pairs),
     }
     caller.progress("Writing", 0)
-    with atomic_folder(request.out, report.FILES) as folder:
+    with atomic_folder(request.out, report.FILES, request.overwrite) as folder:
         report.write_report(folder, result, dataset, facts)
     work = {"attacks_run": runner.attacked, "attacks_resumed": runner.resumed}
     return report.plain(facts | vars(result.conclusion) | work | {"report": str(request.out / "report.html")})
