@@ -25,6 +25,17 @@ def meta_by_default():
         yield
 
 
+@pytest.fixture
+def pretend_gpu(monkeypatch, tmp_path):
+    """Within the test, `auto` and `cuda` are a GPU that is made of CPU tensors."""
+    from tests.pretend_gpu import TORCH_WITH_A_GPU, PretendGpu
+
+    monkeypatch.setattr("saga_engine.device.torch", TORCH_WITH_A_GPU)
+    monkeypatch.setenv("SAGA_CACHE", str(tmp_path / "gpu-cache"))
+    with PretendGpu() as gpu:
+        yield gpu
+
+
 @pytest.fixture(scope="session")
 def test_data():
     """The folder of public reference files, which the repository does not hold."""

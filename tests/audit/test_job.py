@@ -291,3 +291,8 @@ def test_the_least_data_set_will_do_and_no_tensor_lands_on_the_default_device(au
     with torch.device("meta"):
         summary = audit(tmp_path / "out", dataset=tmp_path / "set.npz", device="cpu", study=studies, training_steps=20)
     assert (summary["pair_count"], summary["failed_count"]) == (2, 0)
+
+
+def test_every_study_keeps_to_the_gpu(audit, pretend_gpu, tmp_path):
+    summary = audit(tmp_path / "out", study="all", sources_per_class=1, training_steps=3, device="cuda")
+    assert summary["failed_count"] == 0 and pretend_gpu.waits > 0

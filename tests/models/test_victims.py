@@ -111,7 +111,7 @@ def test_exported_programs(blob_files, pair, tmp_path, batch, dtype):
     ("body", "words"),
     [
         ("return self.net(x).detach()", "gradients are missing"),
-        ("return torch.from_numpy(self.net(x.detach()).numpy())", "gradients are missing"),
+        ("return torch.from_numpy(self.net(x.detach()).cpu().numpy()).to(x)", "gradients are missing"),
         ("return self.net((x * 1000).round() / 1000)", "gradients are zero"),
         ("return self.net(x + 1e-3 * torch.randn_like(x))", "output is random"),
         ("return self.net(x).detach() + (x - x.detach()) * torch.randn_like(x)", "gradients are random"),

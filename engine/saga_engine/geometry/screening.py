@@ -16,7 +16,7 @@ from saga_engine.geometry.surface import Surface
 # A proof must hold by this share of the lengths or angles in it, which is far above float32's rounding.
 MARGIN = 1e-4
 # Poses share their list of close faces, which grows with their number.
-POSES_AT_ONCE = {"cpu": 32, "cuda": 512}
+CPU_POSES_AT_ONCE, GPU_POSES_AT_ONCE = 32, 512
 
 
 class Screen:
@@ -29,7 +29,8 @@ class Screen:
     def crossing_pairs(self, poses: Tensor) -> list[Array]:
         """The pairs of faces (k, 2) that intersect in each pose (P, n, 3). One that is not finite has none."""
         finite = poses.isfinite().flatten(1).all(1)
-        parts = torch.where(finite[:, None, None], poses, self._pose.to(poses)).split(POSES_AT_ONCE[poses.device.type])
+        size = CPU_POSES_AT_ONCE if poses.is_cpu else GPU_POSES_AT_ONCE
+        parts = torch.where(finite[:, None, None], poses, self._pose).split(size)
         suspects = torch.cat([self._suspects(part) for part in parts]) & finite[:, None]
         found = []
         for pose, marked in zip(poses.cpu().numpy(), suspects.cpu().numpy(), strict=True):

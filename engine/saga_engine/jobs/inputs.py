@@ -15,7 +15,7 @@ from saga_engine.files.victim_file import read_victim
 from saga_engine.geometry.mesh import Dataset, Mesh
 from saga_engine.geometry.topology import conform
 from saga_engine.models.opaque import OpaqueAutoencoder
-from saga_engine.models.user_code import call_factory, is_factory
+from saga_engine.models.user_code import call_factory, is_factory, moved_to
 from saga_engine.models.victim import Victim
 from saga_engine.progress import Progress
 
@@ -69,7 +69,7 @@ def _read(path: Path, name: str, device: torch.device) -> Victim:
 def _from_module(module: object, name: str, device: torch.device) -> Victim:
     if not isinstance(module, nn.Module):
         raise InputError(f"{name}: returned {type(module).__name__}, not a torch.nn.Module")
-    return Victim(name, OpaqueAutoencoder(module.to(device).eval(), name))
+    return Victim(name, OpaqueAutoencoder(moved_to(module, device).eval(), name))
 
 
 def fit_to_victim(mesh: Mesh, victim: Victim) -> Mesh:

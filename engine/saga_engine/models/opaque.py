@@ -54,7 +54,7 @@ class OpaqueAutoencoder(Autoencoder):
         except (torch.OutOfMemoryError, MemoryError):
             raise
         except Exception as error:
-            cause = describe_failure(error)
+            cause = describe_failure(error) + ("" if shapes.is_cpu else "; if it needs the CPU, pass --device cpu")
             raise InputError(f"{self.name}: fails on a mesh of {shapes.shape[1]:,} vertices: {cause}") from error
         return [torch.cat(parts)[: len(shapes)] for parts in zip(*results, strict=True)]
 

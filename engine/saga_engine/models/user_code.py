@@ -6,6 +6,10 @@ import traceback
 from contextlib import chdir
 from pathlib import Path
 
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map_only
+
 from saga_engine.cache import fingerprint
 from saga_engine.errors import InputError
 
@@ -74,3 +78,16 @@ def describe_failure(error: BaseException, path: Path | None = None) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path]
     first_line = (str(error).strip().splitlines() or [""])[0]
     return f"{type(error).__name__}: {first_line}" + (f" (line {lines[-1]})" if lines else "")
+
+
+def moved_to(module: nn.Module, device: torch.device) -> nn.Module:
+    """Unlike `Module.to`, it also moves tensors that are plain attributes, as mesh networks keep their operators."""
+
+    def is_elsewhere(value: object) -> bool:
+        return isinstance(value, Tensor) and value.device != device
+
+    for part in module.to(device).modules():
+        for name, value in vars(part).items():
+            if any(map(is_elsewhere, tree_leaves(value))):
+                vars(part)[name] = tree_map_only(Tensor, lambda tensor: tensor.to(device), value)
+    return module
