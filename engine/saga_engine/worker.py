@@ -71,6 +71,7 @@ class Worker:
             if job not in REQUESTS:
                 raise InputError(f"this engine has no job {job!r}")
             request = REQUESTS[job].from_options(options)
+            jobs.load_for_good(job)
             caller = Caller(lambda *step: self._progress(number, *step), lambda question: self._ask(number, question))
             return {"event": "result", "result": jobs.run(request, caller)}
         except Cancelled:

@@ -1,3 +1,4 @@
+import gc
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import torch
 
 from saga_engine import InputError, Mesh, jobs, read_mesh, write_mesh
 from saga_engine.jobs.inputs import load_victim
-from saga_engine.jobs.requests import AttackRequest
+from saga_engine.jobs.requests import AttackRequest, InspectRequest
 from saga_engine.models.training import reconstruction_error
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -126,3 +127,8 @@ def test_files_of_format_one_still_open(attack):
     stored = json.loads((FROZEN / "result-1" / "result.json").read_text())
     assert stored.keys() <= summary.keys()
     assert summary["mean"]["own_error"] == pytest.approx(stored["mean"]["own_error"], rel=1e-3)
+
+
+def test_a_job_leaves_its_hosts_garbage_collector_alone(blob_files):
+    jobs.run(InspectRequest(file=blob_files / "source.obj"))
+    assert gc.isenabled() and not gc.get_freeze_count()

@@ -66,6 +66,7 @@ def _command(request_type: type[Request]) -> Callable[..., None]:
         try:
             # What a user's victim prints is no part of the summary.
             with redirect_stdout(sys.stderr), views.progress_bars() as progress:
+                jobs.load_for_good(request.job)
                 summary = jobs.run(request, Caller(progress))
         except KeyboardInterrupt:
             _fail("interrupted", FAILURE)

@@ -10,16 +10,23 @@ from saga_engine.jobs.options import Request
 
 
 def run(request: Request, caller: Caller | None = None) -> Summary:
-    return _job(request.job).run(request, caller or Caller())
+    return _module(request.job).run(request, caller or Caller())
 
 
 @functools.cache
-def _job(name: str) -> ModuleType:
-    """Imported only now, so that listing the requests never loads torch."""
-    # Searching torch's many objects for garbage, as they load and again at exit, would cost half a second.
+def load_for_good(job: str) -> None:
+    """Spare the half second in which Python searches torch's objects for garbage, as they load and again at exit.
+
+    Only for a process of the engine's own: nothing that is alive now is ever collected, and `bpy` then hangs at exit.
+    """
     gc.disable()
     try:
-        return importlib.import_module(f"{__name__}.{name}")
+        _module(job)
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _module(job: str) -> ModuleType:
+    """Imported only now, so that listing the requests never loads torch."""
+    return importlib.import_module(f"{__name__}.{job}")
