@@ -100,6 +100,11 @@ class VertexSpace:
         return self._whiten(self._spread.transposed(gradient))
 
     def locate(self, shift: Tensor) -> Tensor:
+        # On a fine mesh, rounding puts a smooth error into the first answer that can outgrow the shift itself.
+        point = self._locate_roughly(shift)
+        return point + self._locate_roughly(shift - self.expand(point))
+
+    def _locate_roughly(self, shift: Tensor) -> Tensor:
         # L' x = L^-1 (A x), and A x cancels too much for float32.
         free = self._choose(shift).double()
         return self._whiten(self._hessian(free.view(-1, self._unknowns, shift.shape[2])).to(shift.dtype))
