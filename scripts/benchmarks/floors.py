@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from unittest import mock
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -43,7 +44,8 @@ class Machine:
 
     def floor(self, job: str, options: dict[str, Any]) -> float:
         """Runs the job, to count its dense products. Sparse ones, factorisations and start-up count as free."""
-        with _FlopCounter() as counter:
+        # The counter sees only its own thread.
+        with _FlopCounter() as counter, mock.patch("saga_engine.attacks.run.MAX_LANES", 1):
             run_job(job, options)
         paths = [path for path in options.values() if isinstance(path, Path)]
         size = sum(file.stat().st_size for path in paths for file in (path, *path.glob("*")) if file.is_file())

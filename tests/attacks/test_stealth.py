@@ -201,7 +201,8 @@ def test_public_meshes_come_out_valid(test_data, name):
 
 
 @pytest.mark.parametrize("preset", ["stealth", "paper-faces"])
-def test_batches_side_by_side_give_what_one_gives(blobs, blob_files, preset):
+def test_batches_side_by_side_give_what_one_gives(blobs, blob_files, preset, monkeypatch):
+    monkeypatch.setattr("saga_engine.attacks.run.LEAST_VERTICES_PER_LANE", 1000)
     pairs = [blobs.mesh.moved(shapes) for shapes in draw_pairs(blobs, 9, 4)[:2]]
     threads, results = torch.get_num_threads(), []
     try:

@@ -27,7 +27,8 @@ from saga_engine.progress import Progress, silent
 
 BYTES_PER_VERTEX = 2000
 CPU_BATCH_BYTES = 2**29
-MAX_LANES, LEAST_PAIRS_PER_LANE = 4, 4
+# With fewer vertices than this in a lane's batch, the lanes would only wait for the interpreter.
+MAX_LANES, LEAST_VERTICES_PER_LANE = 4, 60_000
 EVOLUTION_FRAMES = 24
 
 
@@ -124,7 +125,8 @@ def _batches(group: Tensor, vertex_count: int, victim: Victim) -> tuple[tuple[Te
     """Batches of about one size, and how many to attack at a time. A user's own module is never run by two threads."""
     size, lanes = batch_size(group.device, BYTES_PER_VERTEX * vertex_count, CPU_BATCH_BYTES), 1
     if group.is_cpu and isinstance(victim.model, MlpAutoencoder):
-        lanes = max(1, min(torch.get_num_threads(), MAX_LANES, len(group) // min(size, LEAST_PAIRS_PER_LANE)))
+        filled = min(len(group), len(group) * vertex_count // LEAST_VERTICES_PER_LANE)
+        lanes = max(1, min(torch.get_num_threads(), MAX_LANES, filled))
     return group.tensor_split(min(len(group), lanes * -(-len(group) // (lanes * size)))), lanes
 
 
