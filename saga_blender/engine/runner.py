@@ -18,7 +18,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..errors import SagaError
 from .client import Engine, Job, Message
-from .scratch import scratch_folder as scratch_folder
 
 POLL_SECONDS = 0.002
 

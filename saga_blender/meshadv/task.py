@@ -7,7 +7,8 @@ from typing import Any
 import bpy
 
 from ..engine.client import Message
-from ..engine.runner import Call, Task, scratch_folder
+from ..engine.runner import Call, Task
+from ..engine.scratch import scratch_folder
 from ..errors import InputError
 from ..scene.placement import make_only_selected
 from . import cycles, materials

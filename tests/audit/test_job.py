@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from benchmarks import paper_tables
-from saga_engine import code_digest
+from saga_engine import code_digest, runners
 from saga_engine.attacks.presets import PRESETS
 from saga_engine.attacks.run import Pairs
 from saga_engine.audit import bench, tasks
@@ -206,12 +206,13 @@ def test_the_engines_digest_follows_its_code_but_not_its_line_ends(tmp_path, mon
     assert digests[0] == digests[1] != digests[2]
 
 
-def test_a_task_of_other_code_has_another_key_and_is_refused():
+def test_a_task_of_other_code_has_another_key_and_is_refused(monkeypatch):
     task = tasks.Task(tasks.Subject("victim", None), PRESETS["stealth"], Pairs(*np.zeros((3, 1))), "cpu")
-    older = replace(task, code="older")
-    assert older.key != task.key
+    key = task.key
+    monkeypatch.setattr(tasks, "engine_digest", lambda: "older")
+    assert task.key != key
     with pytest.raises(InputError, match="other code"):
-        older.run()
+        runners._work(task, "older")
 
 
 def test_the_papers_attack_exposes_a_victim_on_which_stealth_falls_short(audit, tmp_path, monkeypatch):

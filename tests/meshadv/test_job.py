@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -162,3 +163,16 @@ def test_bad_input_names_its_cause_and_writes_nothing(attack, small, pebble_file
     attack(steps=1)
     with pytest.raises(InputError, match="--overwrite"):
         attack(steps=1)
+
+
+@pytest.mark.parametrize("options", [{"perturb": "shape"}, {"perturb": "texture", "preset": "paper", "views": 2}])
+def test_it_keeps_to_the_gpu(attack, pretend_gpu, options):
+    assert attack(target="red", steps=3, device="cuda", **options)["steps"] > 0
+    assert pretend_gpu.waits > 0
+
+
+def test_the_summary_keeps_the_keys_of_format_1(attack):
+    frozen = json.loads((Path(__file__).parents[1] / "frozen" / "meshadv-1.json").read_text(encoding="utf-8"))
+    summary = attack(target="red", steps=1)
+    assert summary["format"] == frozen["format"] and frozen.keys() <= summary.keys()
+    assert frozen["before"][0].keys() <= summary["before"][0].keys()

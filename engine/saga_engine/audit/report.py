@@ -19,12 +19,11 @@ from saga_engine.audit.run import Audit
 from saga_engine.geometry.mesh import Dataset
 from saga_engine.models.judges.classifier import NO_LABEL
 from saga_engine.render.palette import colourise
+from saga_engine.spreadsheet import inert
 
 FORMAT = 1
 FILES = ("report.html", "report.json", "pairs.csv")
 JUDGEMENTS = ("targeted", "untargeted", "reached", "failed", "keeps_label", "detected", "flagged")
-# A spreadsheet runs a cell that starts so as a formula.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 # Dark text stays legible on this much of the palette.
 DARKEST = 0.65
 
@@ -65,10 +64,7 @@ def _section_data(section: Section) -> dict[str, Any]:
 
 
 def _write_pairs(path: Path, run: Run, dataset: Dataset) -> None:
-    names = {
-        label: "'" + name if name.lstrip(" ").startswith(FORMULA_STARTS) else name
-        for label, name in enumerate(dataset.class_names)
-    } | {NO_LABEL: ""}
+    names = dict(enumerate(map(inert, dataset.class_names))) | {NO_LABEL: ""}
     labels = {f"{role}_class": dataset.labels[places] for role, places in vars(run.pairs).items()}
     labels |= {name: run.values[name] for name in ("reconstruction_label", "adversarial_label")}
     columns = {

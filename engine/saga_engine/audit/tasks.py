@@ -1,7 +1,7 @@
 """An attack on a few pairs: the unit that is saved, resumed, and sent to a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -41,19 +41,16 @@ class Task:
     method: Method
     pairs: Pairs
     device: str
-    code: str = field(default_factory=engine_digest)
 
     @property
     def key(self) -> str:
-        return fingerprint(self.code, self.subject.key, self.method, *vars(self.pairs).values())
+        return fingerprint(engine_digest(), self.subject.key, self.method, *vars(self.pairs).values())
 
     def __len__(self) -> int:
         return len(self.pairs.sources)
 
     def run(self, progress: Progress = silent) -> dict[str, Array]:
         """`adversarial`, and a value per pair for each measure."""
-        if self.code != engine_digest():
-            raise InputError("a worker has other code of SAGA than the audit has; install the same on both")
         device = choose_device(self.device)
         victim, count = self.subject.on(device), len(self.pairs.sources)
         try:

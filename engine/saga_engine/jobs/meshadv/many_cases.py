@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from saga_engine.atomic import atomic_file, atomic_folder, check_output_file, check_output_folder
-from saga_engine.audit.report import FORMULA_STARTS
 from saga_engine.errors import InputError
 from saga_engine.jobs.caller import Summary
 from saga_engine.jobs.meshadv.case_files import CaseFiles
@@ -20,6 +19,7 @@ from saga_engine.jobs.requests.meshadv import MeshAdvRequest
 from saga_engine.models.user_code import describe_failure
 from saga_engine.progress import Progress
 from saga_engine.runners import Result, open_runner
+from saga_engine.spreadsheet import inert
 
 TABLE = "results.csv"
 COPIED = (
@@ -98,11 +98,8 @@ def _line(summary: Summary) -> Summary:
 
 
 def _write_table(path: Path, lines: list[Summary], overwrite: bool) -> None:
-    def cell(value: object) -> object:
-        return "'" + value if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value
-
     with (
         atomic_file(path, overwrite) as staged,
         staged.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
-        csv.writer(file).writerows([COLUMNS, *([cell(line[name]) for name in COLUMNS] for line in lines)])
+        csv.writer(file).writerows([COLUMNS, *([inert(line[name]) for name in COLUMNS] for line in lines)])

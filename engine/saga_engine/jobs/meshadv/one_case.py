@@ -25,6 +25,7 @@ from saga_engine.render.camera import Camera
 from saga_engine.render.renderer import render
 from saga_engine.render.scene import bounding_sphere
 
+FORMAT = 1
 OUTPUTS = (
     "result.json", "before.png", "after.png", "comparison.png", "flow.png",
     "adversarial.ply", "adversarial.obj", "adversarial.mtl", "adversarial.png", "adversarial.npz",
@@ -63,6 +64,7 @@ def attack_case(request: MeshAdvRequest, source: Source, victim: ImageVictim, re
     margins = [float(goal.margin(fooled))]
     margins += [problem.margin(problem.picture(outcome.change, view)) for view in list(cameras)[1:]]
     summary: Summary = {
+        "format": FORMAT,
         "recognised": warning is None,
         "warning": warning,
         "success": min(margins) > 0,

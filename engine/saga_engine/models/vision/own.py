@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from saga_engine.errors import InputError
-from saga_engine.models.user_code import call_factory, describe_failure
+from saga_engine.models.user_code import call_factory, describe_failure, moved_to
 from saga_engine.models.vision.preprocessing import Preprocessing
 from saga_engine.models.vision.victim import ImageVictim
 
@@ -19,7 +19,7 @@ def load_own(spec: str, device: torch.device) -> ImageVictim:
     network = call_factory(spec)
     if not isinstance(network, nn.Module):
         raise InputError(f"{spec}: returned a {type(network).__name__}, not a torch module")
-    network = network.eval().requires_grad_(False).to(device)
+    network = moved_to(network, device).eval().requires_grad_(False)
     size = getattr(network, "image_size", DEFAULT_SIZE)
     height, width = (size, size) if isinstance(size, int) else size
     trial = torch.full((1, 3, height, width), 0.5, device=device, requires_grad=True)
