@@ -19,11 +19,13 @@ from benchmarks.rings import write_rings
 from saga_engine.device import choose_device
 
 VERTICES, TOLERANCE = 1500, 0.05
+# Which figures are compared, and for two jobs the part of the summary that holds them.
+PARTS = {"attack": "mean", "audit": "targeted"}
 FIGURES = {
     "attack": ("source_distortion", "target_error", "shift"),
     "reconstruct": ("residual",),
     "train": ("validation_error",),
-    "audit": ("targeted",),
+    "audit": ("value",),
     "meshadv": ("success",),
 }
 
@@ -49,7 +51,7 @@ def agreements(folder: Path, device: str) -> Iterator[bool]:
             # A cache of its own, or the device would be handed the CPU's work.
             os.environ["SAGA_CACHE"] = str(folder / f"cache-{run}")
             summary = run_job(job, options | {"device": place, "overwrite": True})
-            summaries.append(summary.get("mean", summary))
+            summaries.append(summary[PARTS[job]] if job in PARTS else summary)
         for figure in FIGURES[job]:
             expected, found = (float(summary[figure]) for summary in summaries)
             print(f"{name}: {figure} is {found:.4g}, and {expected:.4g} on the CPU", flush=True)
