@@ -6,8 +6,7 @@ import psutil
 import pytest
 
 from benchmarks.processes import running_engine
-from saga_engine import __version__, attack, jobs, read_mesh, write_mesh
-from saga_engine.jobs.requests import TrainRequest
+from saga_engine import __version__, read_mesh, write_mesh
 
 FROZEN = Path(__file__).parent / "frozen"
 
@@ -71,19 +70,20 @@ def test_it_ends_with_its_caller_even_mid_run(pair):
 def test_another_process_gives_the_same_results_whatever_it_did_before_and_limits_hold(pair, blob_files, tmp_path):
     random, source = np.random.default_rng(0), read_mesh(pair["source"]).vertices
     training = {"dataset": str(blob_files / "data.npz"), "steps": 5, "augment": 1}
-    with running_engine() as engine:
+    with running_engine() as engine, running_engine() as other:
+        other.request("demo", shapes="primitives", out=tmp_path / "demo")
         for _ in range(4):
             limits = {"max_shift": 10 ** random.uniform(-3.5, -2), "max_distortion": 10 ** random.uniform(-2, 0)}
             options = limits | {"strength": random.uniform(0.3, 1)}
             found = engine.request("attack", **pair, **options, overwrite=True)["result"]["mean"]
             [adversarial] = np.load(pair["out"] / "result.npz")["adversarial"]
-            here = attack(pair["source"], pair["target"], victim=pair["victim"], **options)
-            np.testing.assert_array_equal(adversarial, here.adversarial[0])
+            assert other.request("attack", **pair | {"out": tmp_path / "other"}, **options, overwrite=True)["result"]
+            np.testing.assert_array_equal(adversarial, np.load(tmp_path / "other" / "result.npz")["adversarial"][0])
             assert np.linalg.norm(adversarial - source, axis=1).max() <= limits["max_shift"] * (1 + 1e-4)
             assert found["source_distortion"] <= limits["max_distortion"]
         for seed in (1, 2):
             engine.request("train", **training, seed=seed, out=tmp_path / f"there-{seed}")
-    jobs.run(TrainRequest(**training, seed=2, out=tmp_path / "here"))
+        other.request("train", **training, seed=2, out=tmp_path / "here")
     first, second, here = ((tmp_path / name).read_bytes() for name in ("there-1", "there-2", "here"))
     assert first != second == here
 
