@@ -67,7 +67,8 @@ class StealthAttack:
         fit = setup.fitter(sources, targets)
         gap = fit.evaluate(sources.new_zeros(len(sources), setup.space.size))[0].sqrt()
         own = setup.goal.residual(targets, setup.goal.reference(targets)).norm(dim=1)
-        way = gap if settings.mode == "untargeted" else gap - own
+        # The two errors are rounded differently, so they need not cancel for a source that is its own target.
+        way = gap if settings.mode == "untargeted" else (gap - own) * (sources != targets).flatten(1).any(1)
         fitting = self._fitting_point(sources, targets)
 
         best, best_error = sources.clone(), gap.clone()
