@@ -11,8 +11,10 @@ from saga_engine.arrays import Array
 from saga_engine.cache import cached_arrays
 from saga_engine.files.datasets import read_dataset
 from saga_engine.geometry.mesh import Dataset
+from saga_engine.jobs.inputs import load_victim
 from saga_engine.jobs.pairing import nearest_shapes
 from saga_engine.models.mlp import MlpAutoencoder, initial_state
+from saga_engine.models.victim import Victim
 
 
 def load_dataset(name: str) -> Dataset:
@@ -30,6 +32,13 @@ def draw_pairs(dataset: Dataset, count: int, seed: int) -> tuple[Array, Array, A
     for label in np.unique(wanted):
         targets[wanted == label] = nearest_shapes(sources[wanted == label], shapes[tested[labels[tested] == label]])
     return sources, targets, wanted
+
+
+def named_victim(name: str, dataset: Dataset) -> Victim:
+    """Any victim, or for `all-coordinates` an MLP that is trained so on the data set."""
+    if name == "all-coordinates":
+        return Victim(name, MlpAutoencoder(all_coordinates_state(dataset.mesh.poses[dataset.split == "train"])))
+    return load_victim(name, torch.device("cpu"))
 
 
 def all_coordinates_state(shapes: Array, steps: int = 3000) -> dict[str, Tensor]:

@@ -4,44 +4,42 @@ usage: python -m benchmarks.pictures
 """
 
 from pathlib import Path
-from typing import Any
 
 import torch
 from PIL import Image
 
-import saga_engine
-from benchmarks.cases import draw_pairs, load_dataset
-from saga_engine.geometry.measures import mean_curvature
+from benchmarks.cases import draw_pairs, load_dataset, named_victim
+from saga_engine.attacks.presets import PRESETS
+from saga_engine.attacks.run import Pairs, attack_pairs
 from saga_engine.render.figure import Panel, draw_figure
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
-PAIRS, SEED, MOST_DISTORTION = 3, 2027, 40.0
+PAIRS, SEED = 4, 2027
 
 
-def draw(name: str, attacks: dict[str, dict[str, Any]], mapped: tuple[str, ...]) -> None:
-    """Every attack in plain shading, and then the distortion of the `mapped` ones."""
+def draw(name: str, victim_name: str, preset: str, path: Path) -> None:
+    """Left, the source and what each attack makes of it. Right, what the victim returns for each, and the target."""
     dataset = load_dataset(name)
-    sources, targets = (dataset.mesh.moved(shapes) for shapes in draw_pairs(dataset, PAIRS, SEED)[:2])
-    shapes = {"Source": sources.poses}
-    for title, options in attacks.items():
-        shapes[title] = (result := saga_engine.attack(sources, targets, victim=name, **options)).adversarial
-        print(f"{name}, {title}: shares of the way", result.measures["progress"].round(2))
-    shapes["Target"] = targets.poses
-    curvature = {title: mean_curvature(torch.from_numpy(one), sources.faces).numpy() for title, one in shapes.items()}
+    victim, pairs = named_victim(victim_name, dataset), Pairs(*draw_pairs(dataset, PAIRS, SEED)[:2], dataset.mesh.faces)
+    results = {one: attack_pairs(PRESETS[one], victim, pairs, torch.device("cpu")) for one in (preset, "stealth")}
     rows = [
-        [Panel(title, one[pair]) for title, one in shapes.items()]
-        + [Panel(title, shapes[title][pair], abs(curvature[title] - curvature["Source"])[pair]) for title in mapped]
+        [Panel("Source", pairs.sources[pair])]
+        + [Panel(title, one.adversarial[pair]) for title, one in results.items()]
+        + [
+            Panel(f"{title} decoded, {min(one.measures['progress'][pair], 1):.0%}", one.reconstruction[pair])
+            for title, one in results.items()
+        ]
+        + [Panel("Target", pairs.targets[pair])]
         for pair in range(PAIRS)
     ]
-    draw_figure(path := IMAGES / f"stealth-{name}.png", rows, sources.faces, "Curvature distortion", MOST_DISTORTION)
-    Image.open(path).save(path, optimize=True)
+    draw_figure(path, rows, pairs.faces, "", 1)
+    Image.open(path).quantize(256).save(path, optimize=True)
 
 
 def main() -> None:
-    draw("heads", {"paper-faces": {"preset": "paper-faces"}, "stealth": {}}, ("paper-faces", "stealth"))
-    draw(
-        "bodies", {"paper-animals": {"preset": "paper-animals"}, "stealth": {}, "strength 0.75": {"strength": 0.75}}, ()
-    )
+    for name, preset in (("heads", "paper-faces"), ("bodies", "paper-animals")):
+        draw(name, name, preset, IMAGES / f"stealth-{name}.png")
+        draw(name, "all-coordinates", preset, IMAGES / f"stealth-{name}-all-coordinates.png")
 
 
 if __name__ == "__main__":

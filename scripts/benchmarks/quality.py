@@ -6,14 +6,13 @@ VICTIM is any victim, or `all-coordinates` for an MLP that is trained so on the 
 
 import argparse
 import time
-from dataclasses import replace
 
 import numpy as np
 import torch
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.cases import all_coordinates_state, draw_pairs, load_dataset
+from benchmarks.cases import draw_pairs, load_dataset, named_victim
 from benchmarks.plain_loop import PUBLISHED, plain_attack, plain_loss
 from benchmarks.scoring import score
 from saga_engine.arrays import Array
@@ -22,8 +21,6 @@ from saga_engine.attacks.run import Pairs, attack_pairs
 from saga_engine.geometry.cleaning import clean_mesh
 from saga_engine.geometry.mesh import Dataset
 from saga_engine.geometry.spectrum import eigenbasis
-from saga_engine.jobs.inputs import load_victim
-from saga_engine.models.mlp import MlpAutoencoder
 from saga_engine.models.opaque import OpaqueAutoencoder
 from saga_engine.models.victim import Victim
 
@@ -77,11 +74,8 @@ def main() -> None:
 
 def _victim(name: str, dataset: Dataset, opaque: bool) -> Victim:
     """Without a template, so that both sides use the first source's basis."""
-    if name == "all-coordinates":
-        victim = Victim(name, MlpAutoencoder(all_coordinates_state(dataset.mesh.poses[dataset.split == "train"])))
-    else:
-        victim = Victim(name, load_victim(name, CPU).model)
-    return replace(victim, model=OpaqueAutoencoder(victim.model, name)) if opaque else victim
+    model = named_victim(name, dataset).model
+    return Victim(name, OpaqueAutoencoder(model, name) if opaque else model)
 
 
 def _nearest_class(shapes: Array, dataset: Dataset) -> Array:

@@ -1,12 +1,11 @@
 """Make a draft as invisible as it can be, and its surface valid, while the victim goes on seeing the same."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
 from saga_engine.attacks.attack import Observer, cost_in, reporter, shift_of
 from saga_engine.attacks.contacts import Contacts, Separation
+from saga_engine.attacks.drafting import Draft
 from saga_engine.attacks.spaces import Space
 from saga_engine.attacks.terms import Leash, Term
 from saga_engine.attacks.validity import Validity
@@ -22,7 +21,7 @@ FIRST_ROUND, ROUND, MAX_ROUNDS = 8, 10, 11
 WARM_ROUND = 6
 KNEE = 0.5
 # Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
-UNSEEN, PROGRESS = 0.025, 0.87
+UNSEEN, PROGRESS = 0.03, 0.87
 # On a rough victim, a change that is well below UNSEEN buys a lower error for this many rounds.
 CLOSER_ROUNDS = 3
 # And a change that is well above it may miss by this many more tolerances.
@@ -31,21 +30,6 @@ FOLD_COSINE, FOLD_STIFFENING = 0.3, 8.0
 LEASH_WEIGHT, LEASH_SHARE = 1e5, 0.85
 # A pair is given up with this share of its faces folded (less in each round), or this far past a limit.
 HOPELESS_FOLDS, HOPELESS_LIMIT = 0.05, 1.2
-
-
-@dataclass(frozen=True)
-class Draft:
-    """Where to start, the fit that keeps the victim fooled with its `weight`, and the error to `aim` for.
-
-    Where the victim is `rough`, its own error is not the least that it allows.
-    """
-
-    point: Tensor
-    pull: Fit
-    weight: Tensor
-    aim: Tensor
-    tolerance: Tensor
-    rough: Tensor
 
 
 class Polishing:

@@ -4,10 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saga_engine.device import batch_size
+from saga_engine.geometry.nearest import nearest_points
 from saga_engine.geometry.planes import cross, dot, length
 from saga_engine.geometry.surface import Surface
-from saga_engine.linalg.dense_map import linear
 
 SAMPLES = 256
 MAX_FACES_PER_VERTEX = 8
@@ -25,7 +24,7 @@ def surface_distance(moved: Tensor, clean: Tensor, areas: Tensor, surface: Surfa
     pairs = torch.arange(len(areas), device=areas.device)[:, None]
     points = moved[pairs, drawn] @ best_rotation((weights * moved.mT) @ clean)
 
-    nearest = _nearest_vertices(points, clean, areas > 0)
+    nearest = nearest_points(points, clean, areas > 0)
     around = surface.face_sum.matrix
     places = around.indptr[:-1, None] + np.arange(MAX_FACES_PER_VERTEX) % np.diff(around.indptr).clip(1)[:, None]
     faces = torch.as_tensor(around.indices[places.clip(max=around.nnz - 1)], device=areas.device)[nearest]
@@ -39,18 +38,6 @@ def best_rotation(covariance: Tensor) -> Tensor:
     left, _, right = torch.linalg.svd(covariance.nan_to_num(0, 0, 0))
     left[..., 2] *= torch.linalg.det(left @ right)[..., None]
     return left @ right
-
-
-def _nearest_vertices(points: Tensor, vertices: Tensor, allowed: Tensor) -> Tensor:
-    """For points (P, k, 3), the nearest of the vertices (P, n, 3) that are `allowed` (P, n): (P, k)."""
-    reach = (vertices.square().sum(2) / -2).masked_fill_(~allowed, -torch.inf)
-    if points.is_cpu:
-        # One pair's scores stay in the cache, and numpy's argmax is vectorised where torch's is not.
-        scores = map(linear, points, vertices, reach)
-        return torch.from_numpy(np.stack([one.numpy().argmax(1) for one in scores]))
-    size = batch_size(points.device, 4 * points.shape[1] * vertices.shape[1], 0)
-    parts = zip(reach[:, None].split(size), points.split(size), vertices.mT.split(size), strict=True)
-    return torch.cat([torch.baddbmm(*part).argmax(2) for part in parts])
 
 
 def _distance_from_origin(a: Tensor, b: Tensor, c: Tensor) -> Tensor:

@@ -46,7 +46,7 @@ def draw_figure(
     used = torch.bincount(corners.flatten()).nonzero()[:, 0]
     shapes = [torch.tensor(panel.vertices.T, dtype=torch.float32, device="cpu").contiguous() for panel in panels]
     along_y, along_z = np.ptp(take(shapes[0][1:], used).numpy(), axis=1)
-    facing = _view_rotation(up or ("y" if along_y > 1.05 * along_z else "z"))
+    facing = view_rotation(up or ("y" if along_y > 1.05 * along_z else "z"))
     shapes = [facing @ (shape - shape[:, used[0], None]) for shape in shapes]
     low, high = (torch.stack(ends) for ends in zip(*(take(s, used).aminmax(dim=1) for s in shapes), strict=True))
     extent = (high - low).amax(0).clamp(min=1e-30)
@@ -62,7 +62,7 @@ def draw_figure(
     lens = Lens(width * SUPERSAMPLING, height * SUPERSAMPLING, LONG_SIDE / width, orthographic=True, near=-torch.inf)
     places = [(GAP + i * cell[0], GAP // 2 + j * cell[1]) for j, row in enumerate(rows) for i in range(len(row))]
     for panel, shape, centre, (left, top) in zip(panels, shapes, (low + high) / 2, places, strict=True):
-        picture = _picture((shape - centre[:, None]) / size, corners, panel.values, upper, lens)
+        picture = shaded((shape - centre[:, None]) / size, corners, panel.values, upper, lens)
         sheet.paste(picture.reduce(SUPERSAMPLING), (left, top + TITLE_HEIGHT))
         write(sheet, panel.title, (left + width // 2, top + TITLE_HEIGHT // 2), 18, width + GAP // 2)
     if coloured:
@@ -77,13 +77,14 @@ def write(sheet: Image.Image, text: str, centre: tuple[int, int], size: int, roo
     ImageDraw.Draw(sheet).text(centre, text, INK, font, anchor="mm")
 
 
-def _view_rotation(up: str) -> Tensor:
-    azimuth, elevation, distance = torch.tensor([[AZIMUTH], [ELEVATION], [1.0]], device="cpu")
+def view_rotation(up: str, turn: float = AZIMUTH) -> Tensor:
+    """From a mesh's axes to those of a camera that is `turn` degrees off its front."""
+    azimuth, elevation, distance = torch.tensor([[turn], [ELEVATION], [1.0]], device="cpu")
     axes = Camera.orbit(azimuth.new_zeros(3), azimuth, elevation, distance, Lens(1, 1)).axes[0]
     return axes @ axes.new_tensor(upright(up))
 
 
-def _picture(points: Tensor, corners: Tensor, values: Array | None, upper: float, lens: Lens) -> Image.Image:
+def shaded(points: Tensor, corners: Tensor, values: Array | None, upper: float, lens: Lens) -> Image.Image:
     """Shade `points` (3, n), which are given along the camera's axes."""
     projected = Camera(points.new_zeros(1, 3), points.new_ones(3).diag()[None], lens).project(points)
     face = rasterise(projected, corners, lens).face.flatten()

@@ -25,6 +25,13 @@ class Walk:
     steps: Tensor
 
 
+def linear_model(fit: Fit, point: Tensor, error: Tensor, gradient: Tensor) -> tuple[Jacobian, Tensor, Tensor, Tensor]:
+    """The Jacobian at `point`, the residual that it can change, the rest squared, and the former at the origin."""
+    jacobian = fit.linearise(point)
+    residual = jacobian.residual(gradient)
+    return jacobian, residual, (error - residual.square().sum(1)).clamp_min(0), residual - jacobian.apply(point)
+
+
 def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor, max_steps: int) -> Walk:
     """Minimise |point|^2 + weight * squared residual, from `start`.
 
@@ -34,9 +41,7 @@ def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor, max_s
     active, point, stride = torch.arange(len(start), device=start.device), start, start.new_ones(len(start))
     error, gradient = fit.evaluate(point)
     for _ in range(max_steps):
-        jacobian = fit.linearise(point)
-        residual = jacobian.residual(gradient)
-        fixed, at_origin = (error - residual.square().sum(1)).clamp_min(0), residual - jacobian.apply(point)
+        jacobian, residual, fixed, at_origin = linear_model(fit, point, error, gradient)
         weight = rule(active, jacobian, fixed, at_origin)
         remains = at_origin / (1 + weight[:, None] * jacobian.gains)
         move = -jacobian.transposed(weight[:, None] * remains).add_(point).mul_(stride[:, None])

@@ -1,0 +1,81 @@
+"""What the victim should see, found on the quadratic model of the cost, where a change is as visible as it is long."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from saga_engine.solvers.continuation import linear_model, walk_back
+from saga_engine.solvers.jacobian import Fit, Jacobian
+
+# How much of the way from the source's reconstruction to the target's own may be left at full strength: the first
+# of these that makes the change at most MAX_PRICE times as large as the last does.
+SLACKS, MAX_PRICE = (0.003, 0.01, 0.02, 0.04, 0.08), 2.0
+# The share of the way that polishing may give up.
+TOLERANCE = 0.01
+SURPRISE, WALK_STEPS, UNSETTLED_STIFFNESS = 0.1, 24, 0.25
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Where to start, the fit that keeps the victim fooled with its `weight`, and the error to `aim` for.
+
+    Where the victim is `rough`, its own error is not the least that it allows.
+    """
+
+    point: Tensor
+    pull: Fit
+    weight: Tensor
+    aim: Tensor
+    tolerance: Tensor
+    rough: Tensor
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """Pairs whose error is `gap` (P,) at the source, and a whole `way` less at the point `fitting` (P, N)."""
+
+    fit: Fit
+    fitting: Tensor
+    gap: Tensor
+    way: Tensor
+
+    def take(self, indices: Tensor) -> "Drafting":
+        return Drafting(self.fit.take(indices), self.fitting[indices], self.gap[indices], self.way[indices])
+
+    def extremes(self) -> list[Tensor]:
+        """One linear model's guesses of the points for the whole way, and for all but the last slack."""
+        jacobian, _, fixed, at_origin = linear_model(self.fit, self.fitting, *self.fit.evaluate(self.fitting))
+        weights = _weights(jacobian, fixed, at_origin, self.gap, self.way)
+        return [-jacobian.transposed(at_origin / (1 / weight[:, None] + jacobian.gains)) for weight in weights]
+
+    def draft(self, share: Tensor) -> Draft:
+        """The shortest point whose error is a `share` of the way below the source's. All shares are 1, or none."""
+        fit, gap, covered, tolerance = self.fit, self.gap, share * self.way, TOLERANCE * self.way
+
+        def weight(active: Tensor, jacobian: Jacobian, fixed: Tensor, at_origin: Tensor) -> Tensor:
+            return _weights(jacobian, fixed, at_origin, gap[active], covered[active])[0]
+
+        walk = walk_back(fit, self.fitting, weight, SURPRISE * gap, WALK_STEPS)
+        error = fit.evaluate(walk.point)[0].sqrt()
+        if (share == 1).all():
+            # A very nonlinear victim keeps the walk from settling. Polishing then goes on towards the target.
+            settled = walk.steps < WALK_STEPS
+            aim = torch.where(settled, error, gap - (1 - SLACKS[0]) * covered)
+            stiffness = torch.where(settled, 1, UNSETTLED_STIFFNESS)
+            return Draft(walk.point, fit, stiffness * walk.weight, aim, tolerance, ~settled)
+        # Part of the way is no minimum of the error, so the victim's output is held where the walk left it.
+        held = fit.held_at(walk.point)
+        jacobian = held.linearise(walk.point)
+        force = (jacobian.apply(walk.point) / jacobian.gains).norm(dim=1).clamp_min(1e-30)
+        return Draft(walk.point, held, force / tolerance, error, tolerance, torch.zeros_like(gap, dtype=torch.bool))
+
+
+def _weights(jacobian: Jacobian, fixed: Tensor, at_origin: Tensor, gap: Tensor, way: Tensor) -> tuple[Tensor, Tensor]:
+    """The weights (P,) that leave the least slack of the `way` that is worth its price, and the most."""
+    slacks = gap.new_tensor(SLACKS)[:, None] * way
+    aims = (gap - way + slacks).square()
+    wanted = (aims - fixed).maximum(slacks.square().maximum(0.02 * aims.maximum(fixed)))
+    weights = jacobian.weight_for(at_origin, wanted)
+    lengths = (at_origin * jacobian.gains.sqrt() / (1 / weights[..., None] + jacobian.gains)).norm(dim=-1)
+    return (weights * (lengths <= MAX_PRICE * lengths[-1])).amax(0), weights[-1]
