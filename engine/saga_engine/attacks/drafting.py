@@ -20,7 +20,8 @@ SURPRISE, WALK_STEPS, UNSETTLED_STIFFNESS = 0.1, 24, 0.25
 class Draft:
     """Where to start, the fit that keeps the victim fooled with its `weight`, and the error to `aim` for.
 
-    Where the victim is `rough`, its own error is not the least that it allows.
+    Where the victim is `rough`, its own error is not the least that it allows. Where the pull is `loose`, it may
+    carry the point past its aim.
     """
 
     point: Tensor
@@ -29,6 +30,7 @@ class Draft:
     aim: Tensor
     tolerance: Tensor
     rough: Tensor
+    loose: Tensor
 
 
 @dataclass(frozen=True)
@@ -46,34 +48,47 @@ class Drafting:
     def extremes(self) -> list[Tensor]:
         """One linear model's guesses of the points for the whole way, and for all but the last slack."""
         jacobian, _, fixed, at_origin = linear_model(self.fit, self.fitting, *self.fit.evaluate(self.fitting))
-        weights = _weights(jacobian, fixed, at_origin, self.gap, self.way)
+        weights = _weights(jacobian, fixed, at_origin, self.gap, self.way, SLACKS)
         return [-jacobian.transposed(at_origin / (1 / weight[:, None] + jacobian.gains)) for weight in weights]
 
     def draft(self, share: Tensor) -> Draft:
         """The shortest point whose error is a `share` of the way below the source's. All shares are 1, or none."""
         fit, gap, covered, tolerance = self.fit, self.gap, share * self.way, TOLERANCE * self.way
+        whole, aim = bool((share == 1).all()), gap - (1 - SLACKS[0]) * covered
 
         def weight(active: Tensor, jacobian: Jacobian, fixed: Tensor, at_origin: Tensor) -> Tensor:
-            return _weights(jacobian, fixed, at_origin, gap[active], covered[active])[0]
+            return _weights(jacobian, fixed, at_origin, gap[active], covered[active], SLACKS if whole else SLACKS[:1])[
+                0
+            ]
 
         walk = walk_back(fit, self.fitting, weight, SURPRISE * gap, WALK_STEPS)
-        error = fit.evaluate(walk.point)[0].sqrt()
-        if (share == 1).all():
+        error = error_at(fit, walk.point)
+        if whole:
             # A very nonlinear victim keeps the walk from settling. Polishing then goes on towards the target.
             settled = walk.steps < WALK_STEPS
-            aim = torch.where(settled, error, gap - (1 - SLACKS[0]) * covered)
             stiffness = torch.where(settled, 1, UNSETTLED_STIFFNESS)
-            return Draft(walk.point, fit, stiffness * walk.weight, aim, tolerance, ~settled)
+            aim = error.where(settled, aim)
+            return Draft(walk.point, fit, stiffness * walk.weight, aim, tolerance, ~settled, torch.zeros_like(settled))
         # Part of the way is no minimum of the error, so the victim's output is held where the walk left it.
-        held = fit.held_at(walk.point)
+        # Where the walk fell short, polishing pulls towards the target instead.
+        if (short := error > aim + tolerance).any():
+            short &= error_at(fit, self.fitting) <= aim
+        held = fit.held_at(self.fitting.where(short[:, None], walk.point))
         jacobian = held.linearise(walk.point)
         force = (jacobian.apply(walk.point) / jacobian.gains).norm(dim=1).clamp_min(1e-30)
-        return Draft(walk.point, held, force / tolerance, error, tolerance, torch.zeros_like(gap, dtype=torch.bool))
+        weights = walk.weight.where(short, force / tolerance)
+        return Draft(walk.point, held, weights, aim.where(short, error), tolerance, torch.zeros_like(short), short)
 
 
-def _weights(jacobian: Jacobian, fixed: Tensor, at_origin: Tensor, gap: Tensor, way: Tensor) -> tuple[Tensor, Tensor]:
+def error_at(fit: Fit, point: Tensor) -> Tensor:
+    return fit.evaluate(point)[0].sqrt()
+
+
+def _weights(
+    jacobian: Jacobian, fixed: Tensor, at_origin: Tensor, gap: Tensor, way: Tensor, choices: tuple[float, ...]
+) -> tuple[Tensor, Tensor]:
     """The weights (P,) that leave the least slack of the `way` that is worth its price, and the most."""
-    slacks = gap.new_tensor(SLACKS)[:, None] * way
+    slacks = gap.new_tensor(choices)[:, None] * way
     aims = (gap - way + slacks).square()
     wanted = (aims - fixed).maximum(slacks.square().maximum(0.02 * aims.maximum(fixed)))
     weights = jacobian.weight_for(at_origin, wanted)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from saga_engine.attacks.attack import Observer, cost_in, reporter, shift_of
 from saga_engine.attacks.contacts import Contacts, Separation
-from saga_engine.attacks.drafting import Draft
+from saga_engine.attacks.drafting import Draft, error_at
 from saga_engine.attacks.spaces import Space
 from saga_engine.attacks.terms import Leash, Term
 from saga_engine.attacks.validity import Validity
@@ -27,6 +27,9 @@ CLOSER_ROUNDS = 3
 # And a change that is well above it may miss by this many more tolerances.
 ROUGH_TOLERANCES = 4
 FOLD_COSINE, FOLD_STIFFENING = 0.3, 8.0
+# A rough pair that ends this many tolerances short has failed, and may do better if it aims lower.
+FAR_OFF = 8
+BISECTIONS = 6
 LEASH_WEIGHT, LEASH_SHARE = 1e5, 0.85
 # A pair is given up with this share of its faces folded (less in each round), or this far past a limit.
 HOPELESS_FOLDS, HOPELESS_LIMIT = 0.05, 1.2
@@ -46,7 +49,7 @@ class Polishing:
         self._face_weights = sources.new_ones(len(surface.faces), len(sources))
 
     def run(self, fit: Fit, draft: Draft, observe: Observer, earlier: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        """The shapes, whether each is valid, and its error. `earlier` shifts, if given, save the first round."""
+        """The shapes, whether each succeeded, and its error. `earlier` shifts, if given, save the first round."""
         weight, count = draft.weight.clone(), len(draft.point)
         knee = (KNEE * draft.point.norm(dim=1)).clamp_min(1e-6)
         solver = Lbfgs(draft.point if earlier is None else self._resumed(earlier, draft))
@@ -59,11 +62,13 @@ class Polishing:
                 cost_in(self._space, self._terms(active, knee)), draft.pull.take(active), weight[active]
             )
             solver.run(objective, steps if done else FIRST_ROUND, reporter(observe, self._space, 1 - 0.5 ** (done + 1)))
-            shapes = shift_of(self._space, solver.point).add_(self._sources[active])
-            error = fit.take(active).evaluate(solver.point)[0].sqrt()
+            point, error = solver.point, error_at(fit.take(active), solver.point)
+            miss = (error - draft.aim[active]) / draft.tolerance[active]
+            if (past := draft.loose[active] & (miss < -1)).any():
+                point, error = _scaled_back(fit.take(active), point, error, draft.aim[active], past)
+            shapes = shift_of(self._space, point).add_(self._sources[active])
             found = self._validity.inspect(self._chosen[active], shapes)
             seen = found.distortion / self._unseen[active]
-            miss = (error - draft.aim[active]) / draft.tolerance[active]
             miss -= ROUGH_TOLERANCES * (draft.rough[active] & (seen > 1.25))
             close = miss <= 1
             kept = found.valid & (close | (error < best_error[active]))
@@ -84,7 +89,8 @@ class Polishing:
             if not len(going):
                 break
             solver, active = solver.take(going), active[going]
-        return best, best_error.isfinite(), best_error
+        far_off = draft.rough & (best_error > draft.aim + FAR_OFF * draft.tolerance)
+        return best, best_error.isfinite() & ~far_off, best_error
 
     def _resumed(self, earlier: Tensor, draft: Draft) -> Tensor:
         """An earlier attack's shift, scaled and corrected so that the victim sees what it sees of the draft."""
@@ -103,3 +109,14 @@ class Polishing:
             areas = Triangles.of(surface, to_planes(sources)).vertex_areas
             terms.append(Leash(LEASH_WEIGHT * areas / areas.sum(0).square(), LEASH_SHARE * max_shift))
         return terms
+
+
+def _scaled_back(fit: Fit, point: Tensor, error: Tensor, aim: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """The `chosen` points shortened until their error has risen to the `aim`, and all errors."""
+    short = torch.zeros_like(point)
+    for _ in range(BISECTIONS):
+        middle_error = error_at(fit, middle := (short + point) / 2)
+        enough = chosen & (middle_error <= aim)
+        short, point = short.where(enough[:, None], middle), middle.where(enough[:, None], point)
+        error = middle_error.where(enough, error)
+    return point, error

@@ -10,13 +10,12 @@ from saga_engine.arrays import Array
 from saga_engine.attacks.attack import Observer, Outcome, shift_of
 from saga_engine.attacks.contacts import Contacts
 from saga_engine.attacks.discretion import discreet_shares
-from saga_engine.attacks.drafting import Drafting
+from saga_engine.attacks.drafting import TOLERANCE, Drafting
 from saga_engine.attacks.fits import make_fitter
 from saga_engine.attacks.goals import Mode, make_goal
 from saga_engine.attacks.polishing import Polishing
 from saga_engine.attacks.spaces import VertexSpace
 from saga_engine.attacks.validity import Validity
-from saga_engine.attacks.verdict import STEALTH_BAR
 from saga_engine.attacks.visibility import Visibility
 from saga_engine.geometry.cleaning import CleanMesh
 from saga_engine.geometry.measures import rms_radius
@@ -70,17 +69,17 @@ class StealthAttack:
         best, best_error = sources.clone(), gap.clone()
 
         def attempt(active: Tensor, shares: Tensor, warm: bool) -> Tensor:
-            """Polish these pairs at their shares of the way and keep what is better. Returns which came out valid."""
+            """Polish these pairs at their shares of the way and keep what is better. Returns which succeeded."""
             part = drafting.take(active)
             polishing = Polishing(setup.space, setup.visibility, validity, active, targets[active])
             earlier = start[active] if warm and start is not None else None
             if earlier is not None:
                 polishing.contacts[0].add(setup.last_contacts)
-            shapes, valid, error = polishing.run(part.fit, part.draft(shares[active]), observe, earlier)
+            shapes, succeeded, error = polishing.run(part.fit, part.draft(shares[active]), observe, earlier)
             setup.last_contacts = polishing.contacts[0].pairs[:MAX_REMEMBERED]
-            better = valid & (error < best_error[active])
+            better = error < best_error[active]
             best[active[better]], best_error[active[better]] = shapes[better], error[better]
-            return valid
+            return succeeded
 
         shares = torch.full_like(gap, 1 if settings.strength is None else settings.strength)
         moving = shares * way > 1e-4 * gap
@@ -89,15 +88,16 @@ class StealthAttack:
             discreet = discreet_shares(drafting, setup.space, setup.surface, sources)
             if len(active := (moving & (discreet < 1)).nonzero()[:, 0]):
                 attempt(active, discreet, warm=True)
-                # Stopping early must never cost the success.
-                held_back = moving & (best_error < gap - STEALTH_BAR * way)
+                # A pair that misses even that aims at the whole way after all.
+                held_back = moving & (best_error < gap - (discreet - 1.5 * TOLERANCE) * way)
 
         active, possible, impossible = (moving & ~held_back).nonzero()[:, 0], torch.zeros_like(gap), shares.clone()
         for done in range(ATTEMPTS):
             if not len(active):
                 break
-            valid = attempt(active, shares, warm=not done)
-            possible[active[valid]], impossible[active[~valid]] = shares[active[valid]], shares[active[~valid]]
+            succeeded = attempt(active, shares, warm=not done)
+            good, bad = active[succeeded], active[~succeeded]
+            possible[good], impossible[bad] = shares[good], shares[bad]
             # A fault of the surface usually goes away with a little less; a limit may lie anywhere.
             shares = possible.lerp(impossible, 0.5 if done or validity.has_limit else 0.92)
             active = active[(impossible - possible)[active] > RESOLUTION * impossible[active]]
