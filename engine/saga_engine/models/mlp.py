@@ -49,10 +49,7 @@ class MlpAutoencoder(Autoencoder):
     def output_frame(self) -> tuple[Tensor, Tensor]:
         """Orthonormal columns U and a small matrix R whose product is the weight of `outward`."""
         weight = self.outward.get_parameter("weight").double()
-        squares, directions = torch.linalg.eigh(weight.T @ weight)
-        # What is left below this is the rounding of a weight of lower rank.
-        kept = squares > 1e-12 * squares[-1]
-        lengths, directions = squares[kept].sqrt(), directions[:, kept]
+        lengths, directions = spanning_directions(weight.T @ weight)
         return (weight @ (directions / lengths)).float(), (directions * lengths).T.float()
 
     def core_jacobians(self, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,6 +61,14 @@ class MlpAutoencoder(Autoencoder):
         for factor in _chain(self.decoder, code)[1]:
             tangents = linear(tangents, factor) if factor.dim() == 2 else tangents * factor
         return rows, tangents
+
+
+def spanning_directions(gram: Tensor) -> tuple[Tensor, Tensor]:
+    """The singular values of a float32 weight and their directions as columns, from its float64 Gram matrix."""
+    squares, directions = torch.linalg.eigh(gram)
+    # What is left below this is the rounding of a weight of lower rank.
+    kept = squares > 1e-12 * squares[-1]
+    return squares[kept].sqrt(), directions[:, kept]
 
 
 def _chain(layers: nn.Sequential, values: Tensor) -> tuple[Tensor, list[Tensor]]:
