@@ -88,6 +88,30 @@ def test_a_batch_equals_its_pairs_one_by_one_and_a_second_run(attack, blob_pairs
     assert np.abs(single.adversarial[0] - batch.adversarial[2]).max() < 0.01 * batch.measures["max_shift"][2]
 
 
+def test_the_default_stops_early_only_where_the_rest_changes_the_proportions():
+    def results(name, *strengths):
+        dataset = assets.embedded_dataset(name)
+        pairs = [dataset.mesh.moved(shapes) for shapes in draw_pairs(dataset, 5, 78)[:2]]
+        return [saga_engine.attack(*pairs, victim=name, strength=one) for one in strengths]
+
+    default, whole = results("heads", None, 1)
+    np.testing.assert_array_equal(default.adversarial, whole.adversarial)
+    assert "early" not in default.verdict
+
+    default, whole = results("bodies", None, 1)
+    early = default.measures["held_back"]
+    assert early.sum() >= 3 and f"{early.sum()} of them stopped early" in default.verdict
+    assert default.measures["reached"].all() and (whole.measures["progress"] > 0.98).all()
+    assert default.measures["normal_change"][early].mean() < 0.85 * whole.measures["normal_change"][early].mean()
+
+
+@pytest.mark.parametrize(("strength", "surprise", "steps"), [(0.5, 0.1, 3), (0.85, 100, 1)], ids=["past", "short"])
+def test_a_strength_is_met_where_the_draft_misses_it(attack, strength, surprise, steps, monkeypatch):
+    monkeypatch.setattr("saga_engine.attacks.drafting.SURPRISE", surprise)
+    monkeypatch.setattr("saga_engine.attacks.drafting.WALK_STEPS", steps)
+    np.testing.assert_allclose(attack(victim="AE_1999.h5", strength=strength).measures["progress"], strength, atol=0.02)
+
+
 def test_strength_is_the_share_of_the_way(attack, blob_pairs):
     results = {strength: attack(strength=strength) for strength in (0, 0.3, 0.7, 1)}
     np.testing.assert_array_equal(results[0].adversarial, blob_pairs[0].vertices)

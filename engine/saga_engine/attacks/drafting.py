@@ -20,8 +20,7 @@ SURPRISE, WALK_STEPS, UNSETTLED_STIFFNESS = 0.1, 24, 0.25
 class Draft:
     """Where to start, the fit that keeps the victim fooled with its `weight`, and the error to `aim` for.
 
-    Where the victim is `rough`, its own error is not the least that it allows. Where the pull is `loose`, it may
-    carry the point past its aim.
+    Where the victim is `rough`, its own error is not the least that it allows. An `exact` aim is not to be passed.
     """
 
     point: Tensor
@@ -30,7 +29,7 @@ class Draft:
     aim: Tensor
     tolerance: Tensor
     rough: Tensor
-    loose: Tensor
+    exact: bool
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Drafting:
             settled = walk.steps < WALK_STEPS
             stiffness = torch.where(settled, 1, UNSETTLED_STIFFNESS)
             aim = error.where(settled, aim)
-            return Draft(walk.point, fit, stiffness * walk.weight, aim, tolerance, ~settled, torch.zeros_like(settled))
+            return Draft(walk.point, fit, stiffness * walk.weight, aim, tolerance, ~settled, exact=False)
         # Part of the way is no minimum of the error, so the victim's output is held where the walk left it.
         # Where the walk fell short, polishing pulls towards the target instead.
         if (short := error > aim + tolerance).any():
@@ -77,7 +76,8 @@ class Drafting:
         jacobian = held.linearise(walk.point)
         force = (jacobian.apply(walk.point) / jacobian.gains).norm(dim=1).clamp_min(1e-30)
         weights = walk.weight.where(short, force / tolerance)
-        return Draft(walk.point, held, weights, aim.where(short, error), tolerance, torch.zeros_like(short), short)
+        aim = aim.where(short, aim.maximum(error))
+        return Draft(walk.point, held, weights, aim, tolerance, torch.zeros_like(short), exact=True)
 
 
 def error_at(fit: Fit, point: Tensor) -> Tensor:

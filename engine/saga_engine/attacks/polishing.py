@@ -64,7 +64,7 @@ class Polishing:
             solver.run(objective, steps if done else FIRST_ROUND, reporter(observe, self._space, 1 - 0.5 ** (done + 1)))
             point, error = solver.point, error_at(fit.take(active), solver.point)
             miss = (error - draft.aim[active]) / draft.tolerance[active]
-            if (past := draft.loose[active] & (miss < -1)).any():
+            if draft.exact and (past := miss < -1).any():
                 point, error = _scaled_back(fit.take(active), point, error, draft.aim[active], past)
             shapes = shift_of(self._space, point).add_(self._sources[active])
             found = self._validity.inspect(self._chosen[active], shapes)
