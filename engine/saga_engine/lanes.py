@@ -27,7 +27,7 @@ def run_in_lanes(tasks: Sequence[Callable[[Report], T]], lanes: int, report: Rep
     shares, stop, threads = [0.0] * len(tasks), threading.Event(), torch.get_num_threads()
 
     def note(index: int, share: float) -> None:
-        shares[index] = share
+        shares[index] = max(shares[index], share)
         if lanes == 1:
             report(sum(shares) / len(shares))
         elif stop.is_set():

@@ -77,6 +77,7 @@ def _set_automatic(settings: Any, automatic: bool) -> None:
     if automatic:
         settings.property_unset("strength")
     else:
+        # Any assignment marks the property as set.
         settings.strength = settings.strength
 
 
@@ -127,7 +128,7 @@ class Settings(bpy.types.PropertyGroup):
     # Not stored: it is on until Strength is given a value, by a drag or by a script.
     automatic: BoolProperty(
         name="Auto",
-        description="Go the whole way, less the last few percent where those would show plainly",
+        description="Go the whole way, but stop at 92% between very different shapes, to keep the proportions",
         get=lambda settings: not settings.is_property_set("strength"),
         set=_set_automatic,
         options=set(),

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -99,8 +100,8 @@ def test_the_default_stops_early_only_where_the_rest_changes_the_proportions():
     assert "early" not in default.verdict
 
     default, whole = results("bodies", None, 1)
-    early = default.measures["held_back"]
-    assert early.sum() >= 3 and f"{early.sum()} of them stopped early" in default.verdict
+    early = default.measures["stopped_early"]
+    assert early.sum() >= 3 and f"{early.sum()} of the 5 attacks stopped early" in default.verdict
     assert default.measures["reached"].all() and (whole.measures["progress"] > 0.98).all()
     assert default.measures["normal_change"][early].mean() < 0.85 * whole.measures["normal_change"][early].mean()
 
@@ -131,6 +132,17 @@ def test_limits_hold_and_are_used(attack, blob_pairs, share):
     shapes = attack(max_distortion=limit).adversarial
     found = np.array([distortion(*pair, sources.faces) for pair in zip(shapes, sources.vertices, strict=True)])
     assert (found <= limit).all() and (found >= 0.5 * np.minimum(limit, free["source_distortion"])).all()
+
+
+def test_a_distortion_limit_that_the_default_meets_costs_nothing_and_progress_only_rises():
+    dataset, shares = assets.embedded_dataset("bodies"), []
+    sources, targets = draw_pairs(dataset, 16, 11)[:2]
+    for pair in (1, 5, 6, 7):
+        attack = partial(saga_engine.attack, dataset.mesh.moved(sources[pair]), dataset.mesh.moved(targets[pair]))
+        limit = 1.03 * float(attack(victim="bodies").measures["source_distortion"][0])
+        assert attack(victim="bodies", max_distortion=limit).measures["reached"].all()
+    attack(victim="bodies", max_distortion=limit / 2, progress=lambda _, share: shares.append(share))
+    assert len(shares) > 20 and shares == sorted(shares)
 
 
 def test_a_mask_pins_exactly_and_protects_by_degrees(attack, blob_pairs):

@@ -51,14 +51,16 @@ class Drafting:
         return [-jacobian.transposed(at_origin / (1 / weight[:, None] + jacobian.gains)) for weight in weights]
 
     def draft(self, share: Tensor) -> Draft:
-        """The shortest point whose error is a `share` of the way below the source's. All shares are 1, or none."""
+        """The shortest point whose error is a `share` of the way below the source's.
+
+        Either every share is 1, or no share is.
+        """
         fit, gap, covered, tolerance = self.fit, self.gap, share * self.way, TOLERANCE * self.way
         whole, aim = bool((share == 1).all()), gap - (1 - SLACKS[0]) * covered
+        slacks = SLACKS if whole else SLACKS[:1]
 
         def weight(active: Tensor, jacobian: Jacobian, fixed: Tensor, at_origin: Tensor) -> Tensor:
-            return _weights(jacobian, fixed, at_origin, gap[active], covered[active], SLACKS if whole else SLACKS[:1])[
-                0
-            ]
+            return _weights(jacobian, fixed, at_origin, gap[active], covered[active], slacks)[0]
 
         walk = walk_back(fit, self.fitting, weight, SURPRISE * gap, WALK_STEPS)
         error = error_at(fit, walk.point)
@@ -87,7 +89,7 @@ def error_at(fit: Fit, point: Tensor) -> Tensor:
 def _weights(
     jacobian: Jacobian, fixed: Tensor, at_origin: Tensor, gap: Tensor, way: Tensor, choices: tuple[float, ...]
 ) -> tuple[Tensor, Tensor]:
-    """The weights (P,) that leave the least slack of the `way` that is worth its price, and the most."""
+    """Two weights (P,): for the least of the slacks to choose from that is worth its price, and for the greatest."""
     slacks = gap.new_tensor(choices)[:, None] * way
     aims = (gap - way + slacks).square()
     wanted = (aims - fixed).maximum(slacks.square().maximum(0.02 * aims.maximum(fixed)))

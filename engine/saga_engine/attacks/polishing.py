@@ -18,7 +18,7 @@ from saga_engine.solvers.penalised import Penalised
 
 FIRST_ROUND, ROUND, MAX_ROUNDS = 8, 10, 11
 # A warm start has less to do, and someone is waiting for it.
-WARM_ROUND = 6
+WARM_ROUND, WARM_LENIENCE = 6, 2
 KNEE = 0.5
 # Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
 UNSEEN, PROGRESS = 0.03, 0.87
@@ -31,8 +31,8 @@ FOLD_COSINE, FOLD_STIFFENING = 0.3, 8.0
 FAR_OFF = 8
 BISECTIONS = 6
 LEASH_WEIGHT, LEASH_SHARE = 1e5, 0.85
-# A pair is given up with this share of its faces folded (less in each round), or this far past a limit.
-HOPELESS_FOLDS, HOPELESS_LIMIT = 0.05, 1.2
+# A pair is given up with this share of its faces folded, or this far past a limit; later rounds allow less.
+HOPELESS_FOLDS, HOPELESS_SHIFT, HOPELESS_DISTORTION = 0.05, 1.2, 3.0
 
 
 class Polishing:
@@ -49,14 +49,17 @@ class Polishing:
         self._face_weights = sources.new_ones(len(surface.faces), len(sources))
 
     def run(self, fit: Fit, draft: Draft, observe: Observer, earlier: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        """The shapes, whether each succeeded, and its error. `earlier` shifts, if given, save the first round."""
+        """The best valid shapes, whether each succeeded, and its error, which is infinite if none was valid.
+
+        `earlier` shifts, if given, save the first round.
+        """
         weight, count = draft.weight.clone(), len(draft.point)
         knee = (KNEE * draft.point.norm(dim=1)).clamp_min(1e-6)
         solver = Lbfgs(draft.point if earlier is None else self._resumed(earlier, draft))
 
         best, best_error = self._sources.clone(), torch.full_like(draft.aim, torch.inf)
-        active, last = torch.arange(count, device=weight.device), torch.zeros_like(draft.aim)
-        steps = ROUND if earlier is None else WARM_ROUND
+        active, last = torch.arange(count, device=weight.device), torch.full_like(draft.aim, torch.inf)
+        steps, allowed = (ROUND, 1) if earlier is None else (WARM_ROUND, WARM_LENIENCE)
         for done in range(earlier is not None, MAX_ROUNDS):
             objective = Penalised(
                 cost_in(self._space, self._terms(active, knee)), draft.pull.take(active), weight[active]
@@ -81,10 +84,11 @@ class Polishing:
                 self.contacts[index].add(pairs)
             improving = found.distortion < PROGRESS * last[active]
             last[active] = found.distortion
-            finished = kept & close & ~closer & ~(improving & (seen > 1))
+            finished = kept & close & ~closer & ~(improving & (seen > allowed))
             over = (found.cosines < 0).float().mean(0) > HOPELESS_FOLDS / (1 + done) ** 2
             if done:
-                over |= finished | (found.limit_use > torch.where(improving & (done < 3), HOPELESS_LIMIT, 1))
+                over |= finished | (found.shift_use > torch.where(improving & (done < 3), HOPELESS_SHIFT, 1))
+                over |= found.distortion_use > torch.where(improving, 1 + HOPELESS_DISTORTION / done, 1)
             going = (~over).nonzero()[:, 0]
             if not len(going):
                 break

@@ -9,8 +9,8 @@ from torch import Tensor
 from saga_engine.arrays import Array
 from saga_engine.attacks.attack import Observer, Outcome, shift_of
 from saga_engine.attacks.contacts import Contacts
-from saga_engine.attacks.discretion import discreet_shares
 from saga_engine.attacks.drafting import TOLERANCE, Drafting
+from saga_engine.attacks.early_stop import early_shares
 from saga_engine.attacks.fits import make_fitter
 from saga_engine.attacks.goals import Mode, make_goal
 from saga_engine.attacks.polishing import Polishing
@@ -24,7 +24,9 @@ from saga_engine.geometry.screening import Screen
 from saga_engine.models.autoencoder import Autoencoder
 
 # Where the surface or a limit does not allow the whole way, the share is bisected down to RESOLUTION.
-ATTEMPTS, RESOLUTION = 7, 0.04
+ATTEMPTS, FIRST_RETREAT, RESOLUTION = 7, 0.92, 0.04
+# Polishing may give up its tolerance, on top of the draft's least slack.
+NEAR_ENOUGH = 1.5 * TOLERANCE
 MAX_REMEMBERED = 2000
 
 
@@ -83,15 +85,15 @@ class StealthAttack:
 
         shares = torch.full_like(gap, 1 if settings.strength is None else settings.strength)
         moving = shares * way > 1e-4 * gap
-        held_back = torch.zeros_like(moving)
-        if settings.strength is None and settings.mode != "untargeted":
-            discreet = discreet_shares(drafting, setup.space, setup.surface, sources)
-            if len(active := (moving & (discreet < 1)).nonzero()[:, 0]):
-                attempt(active, discreet, warm=True)
+        stopped_early = torch.zeros_like(moving)
+        if settings.strength is None and settings.mode == "targeted":
+            early = early_shares(drafting, setup.space, setup.surface, sources)
+            if len(active := (moving & (early < 1)).nonzero()[:, 0]):
+                attempt(active, early, warm=True)
                 # A pair that misses even that aims at the whole way after all.
-                held_back = moving & (best_error < gap - (discreet - 1.5 * TOLERANCE) * way)
+                stopped_early = moving & (best_error < gap - (early - NEAR_ENOUGH) * way)
 
-        active, possible, impossible = (moving & ~held_back).nonzero()[:, 0], torch.zeros_like(gap), shares.clone()
+        active, possible, impossible = (moving & ~stopped_early).nonzero()[:, 0], torch.zeros_like(gap), shares.clone()
         for done in range(ATTEMPTS):
             if not len(active):
                 break
@@ -99,9 +101,11 @@ class StealthAttack:
             good, bad = active[succeeded], active[~succeeded]
             possible[good], impossible[bad] = shares[good], shares[bad]
             # A fault of the surface usually goes away with a little less; a limit may lie anywhere.
-            shares = possible.lerp(impossible, 0.5 if done or validity.has_limit else 0.92)
+            shares = possible.lerp(impossible, 0.5 if done or validity.has_limit else FIRST_RETREAT)
             active = active[(impossible - possible)[active] > RESOLUTION * impossible[active]]
-        return Outcome(best, {"added_crossings": torch.zeros_like(gap, dtype=torch.long), "held_back": held_back})
+        return Outcome(
+            best, {"added_crossings": torch.zeros_like(gap, dtype=torch.long), "stopped_early": stopped_early}
+        )
 
     def _fitting_point(self, sources: Tensor, targets: Tensor) -> Tensor:
         """Where to walk back from: the target, or without one a small random change to break the tie."""

@@ -24,12 +24,13 @@ _source_crossings: Recent[list[Array]] = Recent(1)
 
 @dataclass(frozen=True)
 class Inspection:
-    """`limit_use` (P,) is above 1 past a limit. `new_crossings` has the pairs of faces that are to blame, if any."""
+    """Each use (P,) is above 1 past its limit. `new_crossings` has the pairs of faces that are to blame, if any."""
 
     valid: Tensor
     cosines: Tensor
     distortion: Tensor
-    limit_use: Tensor
+    shift_use: Tensor
+    distortion_use: Tensor
     new_crossings: list[Array]
 
 
@@ -52,15 +53,15 @@ class Validity:
         sources = self.sources[indices]
         clean, moved = (Triangles.of(self.surface, to_planes(poses)) for poses in (sources, shapes))
         cosines, change = dot(clean.normals, moved.normals), distortion(moved, clean)
-        limit_use = sources.new_zeros(len(sources))
+        shift_use = distortion_use = sources.new_zeros(len(sources))
         if self.max_shift is not None:
-            limit_use = limit_use.fmax((shapes - sources).norm(dim=2).amax(1) / self.max_shift)
+            shift_use = shift_use.fmax((shapes - sources).norm(dim=2).amax(1) / self.max_shift)
         if self.max_distortion is not None:
-            limit_use = limit_use.fmax(change / self.max_distortion)
+            distortion_use = distortion_use.fmax(change / self.max_distortion)
         found = list(map(self._new_crossings, indices.tolist(), self.screen.crossing_pairs(shapes)))
         uncrossed = torch.tensor([not len(pairs) for pairs in found], device=sources.device)
-        valid = uncrossed & (cosines.amin(0) > MIN_COSINE) & (limit_use < 1 - LIMIT_MARGIN)
-        return Inspection(valid, cosines, change, limit_use, found)
+        valid = uncrossed & (cosines.amin(0) > MIN_COSINE) & (shift_use.maximum(distortion_use) < 1 - LIMIT_MARGIN)
+        return Inspection(valid, cosines, change, shift_use, distortion_use, found)
 
     def _new_crossings(self, index: int, after: Array) -> Array:
         if not len(after):

@@ -90,9 +90,9 @@ def describe(measures: Mapping[str, Array], mode: Mode, bar: float) -> str:
         text = "Not reached: the victim reconstructs even the target itself closer to the source."
     else:
         text = f"Not reached: the reconstruction went {max(progress[0], 0):.0%} of the way {goal}, short of {bar:.0%}."
-    if held_back := int(np.sum(measures.get("held_back", 0))):
-        who = "It" if len(reached) == 1 else f"{held_back:,} of them"
-        text += f" {who} stopped early because the rest would show plainly; a strength of 1 goes on."
+    if stopped_early := int(np.sum(measures.get("stopped_early", 0))):
+        who = "It" if len(reached) == 1 else f"{stopped_early:,} of the {len(reached):,} attacks"
+        text += f" {who} stopped early to keep the proportions; a strength of 1 aims at the whole way."
     if measures["misfit"].any():
         text += " The victim does not reconstruct even the clean source: check the mesh's units, axes and position."
     return text

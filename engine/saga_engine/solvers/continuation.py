@@ -26,7 +26,9 @@ class Walk:
 
 
 def linear_model(fit: Fit, point: Tensor, error: Tensor, gradient: Tensor) -> tuple[Jacobian, Tensor, Tensor, Tensor]:
-    """The Jacobian at `point`, the residual that it can change, the rest squared, and the former at the origin."""
+    """From the fit's `error` and `gradient` at `point`: the Jacobian there, the residual that it can change,
+    the squared residual that it cannot, and the changeable residual carried back to the origin.
+    """
     jacobian = fit.linearise(point)
     residual = jacobian.residual(gradient)
     return jacobian, residual, (error - residual.square().sum(1)).clamp_min(0), residual - jacobian.apply(point)

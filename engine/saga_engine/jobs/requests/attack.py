@@ -21,7 +21,7 @@ class AttackOptions(Request):
     )
     strength: float | None = option(
         None,
-        "stealth: the share of the way to go. Default: 1, or down to 0.92 where the rest would show.",
+        "stealth: the share of the way to go. Default: 1, or 0.92 between very different shapes.",
         low=0,
         high=1,
     )

@@ -1,4 +1,4 @@
-"""How far to go when no strength is given."""
+"""How far a targeted attack goes when no strength is given."""
 
 from torch import Tensor
 
@@ -12,7 +12,7 @@ from saga_engine.geometry.triangles import Triangles
 NOTICEABLE, CONSPICUOUS = 0.038, 0.044
 
 
-def discreet_shares(drafting: Drafting, space: Space, surface: Surface, sources: Tensor) -> Tensor:
+def early_shares(drafting: Drafting, space: Space, surface: Surface, sources: Tensor) -> Tensor:
     """The whole way, less the last few percent where those alone would change the proportions: (P,)."""
     rest = to_planes(sources)
     whole, early = (length(surface.edge_vectors(space.expand(point).add_(rest))) for point in drafting.extremes())
