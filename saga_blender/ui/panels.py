@@ -46,7 +46,7 @@ class AttackPanel(SagaPanel):
             if settings.target is None and victims.classes(settings):
                 layout.prop(settings, "target_class_menu")
         if stealth:
-            _draw_strength(layout, settings)
+            layout.prop(settings, "strength")
         row = layout.row(align=True)
         row.scale_y = 1.4
         row.operator("saga.attack", icon="PLAY")
@@ -60,14 +60,6 @@ class AttackPanel(SagaPanel):
 
 def _source(context: Any) -> Any:
     return find_object(live.running.source_uid) if live.running else active_mesh(context)
-
-
-def _draw_strength(layout: Any, settings: Any) -> None:
-    row = layout.split(factor=0.73, align=True)
-    slider = row.row(align=True)
-    slider.active = not settings.automatic
-    slider.prop(settings, "strength")
-    row.prop(settings, "automatic", toggle=True)
 
 
 def _draw_victim(layout: Any, context: Any) -> None:

@@ -18,7 +18,6 @@ ATTACK_SETTINGS = (
     "victim_file",
     "use_modifiers",
     "target_class",
-    "automatic",
     "strength",
     "preset",
     "mode",
@@ -43,7 +42,7 @@ def attack_inputs(scene: Any, source: Any) -> tuple[Shape, Shape | None, dict[st
     options = {"victim": victims.chosen(settings), "preset": settings.preset}
     stealth = settings.preset == "stealth"
     if stealth:
-        options |= {"mode": settings.mode, "strength": None if settings.automatic else settings.strength}
+        options |= {"mode": settings.mode, "strength": settings.strength}
         options |= {"max_shift": settings.max_shift or None, "max_distortion": settings.max_distortion or None}
     if options.get("mode") != "untargeted":
         if settings.target is None:
@@ -71,14 +70,6 @@ def _get_class(settings: Any) -> int:
 
 def _set_class(settings: Any, index: int) -> None:
     settings.target_class = victims.classes(settings)[index]
-
-
-def _set_automatic(settings: Any, automatic: bool) -> None:
-    if automatic:
-        settings.property_unset("strength")
-    else:
-        # Any assignment marks the property as set.
-        settings.strength = settings.strength
 
 
 def _get_map(settings: Any) -> int:
@@ -124,14 +115,6 @@ class Settings(bpy.types.PropertyGroup):
     )
     strength: FloatProperty(
         name="Strength", description="How far to go towards the target", default=1, min=0, max=1, subtype="FACTOR"
-    )
-    # Not stored: it is on until Strength is given a value, by a drag or by a script.
-    automatic: BoolProperty(
-        name="Auto",
-        description="Go the whole way, but stop at 92% between very different shapes, to keep the proportions",
-        get=lambda settings: not settings.is_property_set("strength"),
-        set=_set_automatic,
-        options=set(),
     )
     preset: EnumProperty(
         name="Preset",

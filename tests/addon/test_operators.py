@@ -160,29 +160,12 @@ def test_a_file_from_blenders_exporter_gives_the_same_result_or_names_its_axes(b
         decoded(exported("turned", forward_axis="NEGATIVE_Z", up_axis="Y"))
 
 
-def test_strength_is_automatic_until_it_is_given(bpy, head):
-    from saga_blender.ui.settings import attack_inputs
-
-    def sent():
-        return attack_inputs(bpy.context.scene, head)[2]["strength"]
-
-    settings = bpy.context.scene.saga
-    assert settings.automatic and sent() is None
-    settings.strength = 0.5
-    assert not settings.automatic and sent() == 0.5
-    settings.automatic = True
-    assert sent() is None
-    settings.automatic = False
-    assert sent() == 1
-
-
 def test_a_result_of_format_one_opens_and_one_of_another_is_left_alone(bpy):
     from saga_blender.scene import results
 
     bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).parents[1] / "frozen" / "result-1.blend"))
     settings, result = bpy.context.scene.saga, results.current_result(bpy.context)
     assert (settings.victim, settings.target_class, settings.strength) == ("primitives", "cube", 0.75)
-    assert not settings.automatic
     adversarial, source = results.parts(result)["adversarial"], bpy.data.objects[result[results.SOURCE]]
     assert results.summary_of(result)["verdict"] == adversarial["saga_verdict"]
     settings.shown_map = "shift"

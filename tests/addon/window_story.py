@@ -154,7 +154,7 @@ def drag_and_sculpt():
     yield from click("saga.live", across=0.7)
     yield from until(lambda: live.running and live.running.updates)
     full = results()[0]["saga_shift"]
-    x, y = yield from point_at("strength", across=0.6)
+    x, y = yield from point_at("strength", across=0.8)
     yield from xdotool("mousedown", 1)
     for step in range(1, 9):
         yield from xdotool("mousemove", x - 12 * step, y)
@@ -165,7 +165,7 @@ def drag_and_sculpt():
     bpy.context.scene.saga.shown_map = "shift"
     yield from screenshot("live")
     yield from press("ctrl+z")
-    yield from until(lambda: bpy.context.scene.saga.automatic and results()[0]["saga_shift"] > 0.95 * full)
+    yield from until(lambda: bpy.context.scene.saga.strength == 1 and results()[0]["saga_shift"] > 0.95 * full)
 
     for mode, change in (("EDIT", move_all), ("SCULPT", stroke)):
         yield from until(lambda: not live.running.busy)

@@ -34,7 +34,7 @@ def test_it_beats_the_paper_with_a_valid_surface_and_a_true_verdict(name, factor
         assert ours[measure].mean() < paper[measure].mean()
     assert paper["added_crossings"].any()
     assert not ours["added_crossings"].any() and not ours["folded_faces"].any()
-    assert result.measures["reached"].all()
+    assert result.measures["reached"].all() and (result.measures["error_ratio"] < 1.5).all()
     for measure, values in ours.items():
         np.testing.assert_allclose(result.measures[measure], values, rtol=2e-3)
 
@@ -87,23 +87,6 @@ def test_a_batch_equals_its_pairs_one_by_one_and_a_second_run(attack, blob_pairs
     np.testing.assert_array_equal(attack().adversarial, batch.adversarial)
     single = attack(*(mesh.moved(mesh.vertices[2]) for mesh in blob_pairs))
     assert np.abs(single.adversarial[0] - batch.adversarial[2]).max() < 0.01 * batch.measures["max_shift"][2]
-
-
-def test_the_default_stops_early_only_where_the_rest_changes_the_proportions():
-    def results(name, *strengths):
-        dataset = assets.embedded_dataset(name)
-        pairs = [dataset.mesh.moved(shapes) for shapes in draw_pairs(dataset, 5, 78)[:2]]
-        return [saga_engine.attack(*pairs, victim=name, strength=one) for one in strengths]
-
-    default, whole = results("heads", None, 1)
-    np.testing.assert_array_equal(default.adversarial, whole.adversarial)
-    assert "early" not in default.verdict
-
-    default, whole = results("bodies", None, 1)
-    early = default.measures["stopped_early"]
-    assert early.sum() >= 3 and f"{early.sum()} of the 5 attacks stopped early" in default.verdict
-    assert default.measures["reached"].all() and (whole.measures["progress"] > 0.98).all()
-    assert default.measures["normal_change"][early].mean() < 0.85 * whole.measures["normal_change"][early].mean()
 
 
 @pytest.mark.parametrize(("strength", "surprise", "steps"), [(0.5, 0.1, 3), (0.85, 100, 1)], ids=["past", "short"])

@@ -1,7 +1,7 @@
 """What all attacks have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 from torch import Tensor
@@ -17,10 +17,10 @@ Observer = Callable[[float, Callable[[], Tensor]], None]
 
 @dataclass(frozen=True)
 class Outcome:
-    """The adversarial shapes (P, n, 3), and any measures (P,) that the attack knows of them already."""
+    """The adversarial shapes (P, n, 3) and, where the attack counted them, the crossing faces that each added (P,)."""
 
     adversarial: Tensor
-    measures: dict[str, Tensor] = field(default_factory=dict)
+    added_crossings: Tensor | None = None
 
 
 class Attack(Protocol):

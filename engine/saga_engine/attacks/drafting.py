@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from saga_engine.solvers.continuation import linear_model, walk_back
+from saga_engine.solvers.continuation import walk_back
 from saga_engine.solvers.jacobian import Fit, Jacobian
 
 # How much of the way from the source's reconstruction to the target's own may be left at full strength: the first
@@ -44,12 +44,6 @@ class Drafting:
     def take(self, indices: Tensor) -> "Drafting":
         return Drafting(self.fit.take(indices), self.fitting[indices], self.gap[indices], self.way[indices])
 
-    def extremes(self) -> list[Tensor]:
-        """One linear model's guesses of the points for the whole way, and for all but the last slack."""
-        jacobian, _, fixed, at_origin = linear_model(self.fit, self.fitting, *self.fit.evaluate(self.fitting))
-        weights = _weights(jacobian, fixed, at_origin, self.gap, self.way, SLACKS)
-        return [-jacobian.transposed(at_origin / (1 / weight[:, None] + jacobian.gains)) for weight in weights]
-
     def draft(self, share: Tensor) -> Draft:
         """The shortest point whose error is a `share` of the way below the source's.
 
@@ -57,10 +51,14 @@ class Drafting:
         """
         fit, gap, covered, tolerance = self.fit, self.gap, share * self.way, TOLERANCE * self.way
         whole, aim = bool((share == 1).all()), gap - (1 - SLACKS[0]) * covered
-        slacks = SLACKS if whole else SLACKS[:1]
+        slacks = gap.new_tensor(SLACKS if whole else SLACKS[:1])[:, None] * covered
+        aims = (gap - covered + slacks).square()
 
         def weight(active: Tensor, jacobian: Jacobian, fixed: Tensor, at_origin: Tensor) -> Tensor:
-            return _weights(jacobian, fixed, at_origin, gap[active], covered[active], slacks)[0]
+            least = slacks[:, active].square().maximum(0.02 * aims[:, active].maximum(fixed))
+            weights = jacobian.weight_for(at_origin, (aims[:, active] - fixed).maximum(least))
+            lengths = (at_origin * jacobian.gains.sqrt() / (1 / weights[..., None] + jacobian.gains)).norm(dim=-1)
+            return (weights * (lengths <= MAX_PRICE * lengths[-1])).amax(0)
 
         walk = walk_back(fit, self.fitting, weight, SURPRISE * gap, WALK_STEPS)
         error = error_at(fit, walk.point)
@@ -84,15 +82,3 @@ class Drafting:
 
 def error_at(fit: Fit, point: Tensor) -> Tensor:
     return fit.evaluate(point)[0].sqrt()
-
-
-def _weights(
-    jacobian: Jacobian, fixed: Tensor, at_origin: Tensor, gap: Tensor, way: Tensor, choices: tuple[float, ...]
-) -> tuple[Tensor, Tensor]:
-    """Two weights (P,): for the least of the slacks to choose from that is worth its price, and for the greatest."""
-    slacks = gap.new_tensor(choices)[:, None] * way
-    aims = (gap - way + slacks).square()
-    wanted = (aims - fixed).maximum(slacks.square().maximum(0.02 * aims.maximum(fixed)))
-    weights = jacobian.weight_for(at_origin, wanted)
-    lengths = (at_origin * jacobian.gains.sqrt() / (1 / weights[..., None] + jacobian.gains)).norm(dim=-1)
-    return (weights * (lengths <= MAX_PRICE * lengths[-1])).amax(0), weights[-1]

@@ -95,7 +95,9 @@ def attack_pairs(
         outcome = attack(clean, wanted, observe, None if start is None else start[batch])
         output, values = verdict.measure(victim.model, mesh.surface, mode, bar, clean, wanted, outcome.adversarial)
         adversarial[batch], reconstruction[batch] = outcome.adversarial, output
-        return values | outcome.measures
+        if outcome.added_crossings is not None:
+            values["added_crossings"] = outcome.added_crossings.long()
+        return values
 
     measures: dict[str, Tensor] = {}
     done = 0

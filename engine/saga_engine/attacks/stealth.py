@@ -1,4 +1,4 @@
-"""The default attack: the least visible valid change whose reconstruction is nearly the target's own."""
+"""The default attack: the least visible valid change whose reconstruction is as close as the target's own."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,7 @@ from torch import Tensor
 from saga_engine.arrays import Array
 from saga_engine.attacks.attack import Observer, Outcome, shift_of
 from saga_engine.attacks.contacts import Contacts
-from saga_engine.attacks.drafting import TOLERANCE, Drafting
-from saga_engine.attacks.early_stop import early_shares
+from saga_engine.attacks.drafting import Drafting
 from saga_engine.attacks.fits import make_fitter
 from saga_engine.attacks.goals import Mode, make_goal
 from saga_engine.attacks.polishing import Polishing
@@ -25,17 +24,13 @@ from saga_engine.models.autoencoder import Autoencoder
 
 # Where the surface or a limit does not allow the whole way, the share is bisected down to RESOLUTION.
 ATTEMPTS, FIRST_RETREAT, RESOLUTION = 7, 0.92, 0.04
-# Polishing may give up its tolerance, on top of the draft's least slack.
-NEAR_ENOUGH = 1.5 * TOLERANCE
 MAX_REMEMBERED = 2000
 
 
 @dataclass(frozen=True)
 class StealthSettings:
-    """`strength` is the share of the way to go. Without one, it is chosen for each pair."""
-
     mode: Mode = "targeted"
-    strength: float | None = None
+    strength: float = 1.0
     max_shift: float | None = None
     max_distortion: float | None = None
 
@@ -68,44 +63,29 @@ class StealthAttack:
         # The two errors are rounded differently, so they need not cancel for a source that is its own target.
         way = gap if settings.mode == "untargeted" else (gap - own) * (sources != targets).flatten(1).any(1)
         drafting = Drafting(fit, self._fitting_point(sources, targets), gap, way)
-        best, best_error = sources.clone(), gap.clone()
 
-        def attempt(active: Tensor, shares: Tensor, warm: bool) -> Tensor:
-            """Polish these pairs at their shares of the way and keep what is better. Returns which succeeded."""
+        best, best_error = sources.clone(), gap.clone()
+        possible, impossible = torch.zeros_like(gap), torch.full_like(gap, settings.strength)
+        share = impossible.clone()
+        active = (share * way > 1e-4 * gap).nonzero()[:, 0]
+        for attempt in range(ATTEMPTS):
+            if not len(active):
+                break
             part = drafting.take(active)
             polishing = Polishing(setup.space, setup.visibility, validity, active, targets[active])
-            earlier = start[active] if warm and start is not None else None
+            earlier = None if start is None or attempt else start[active]
             if earlier is not None:
                 polishing.contacts[0].add(setup.last_contacts)
-            shapes, succeeded, error = polishing.run(part.fit, part.draft(shares[active]), observe, earlier)
+            shapes, succeeded, error = polishing.run(part.fit, part.draft(share[active]), observe, earlier)
             setup.last_contacts = polishing.contacts[0].pairs[:MAX_REMEMBERED]
             better = error < best_error[active]
             best[active[better]], best_error[active[better]] = shapes[better], error[better]
-            return succeeded
-
-        shares = torch.full_like(gap, 1 if settings.strength is None else settings.strength)
-        moving = shares * way > 1e-4 * gap
-        stopped_early = torch.zeros_like(moving)
-        if settings.strength is None and settings.mode == "targeted":
-            early = early_shares(drafting, setup.space, setup.surface, sources)
-            if len(active := (moving & (early < 1)).nonzero()[:, 0]):
-                attempt(active, early, warm=True)
-                # A pair that misses even that aims at the whole way after all.
-                stopped_early = moving & (best_error < gap - (early - NEAR_ENOUGH) * way)
-
-        active, possible, impossible = (moving & ~stopped_early).nonzero()[:, 0], torch.zeros_like(gap), shares.clone()
-        for done in range(ATTEMPTS):
-            if not len(active):
-                break
-            succeeded = attempt(active, shares, warm=not done)
             good, bad = active[succeeded], active[~succeeded]
-            possible[good], impossible[bad] = shares[good], shares[bad]
+            possible[good], impossible[bad] = share[good], share[bad]
             # A fault of the surface usually goes away with a little less; a limit may lie anywhere.
-            shares = possible.lerp(impossible, 0.5 if done or validity.has_limit else FIRST_RETREAT)
+            share = possible.lerp(impossible, 0.5 if attempt or validity.has_limit else FIRST_RETREAT)
             active = active[(impossible - possible)[active] > RESOLUTION * impossible[active]]
-        return Outcome(
-            best, {"added_crossings": torch.zeros_like(gap, dtype=torch.long), "stopped_early": stopped_early}
-        )
+        return Outcome(best, sources.new_zeros(len(sources)))
 
     def _fitting_point(self, sources: Tensor, targets: Tensor) -> Tensor:
         """Where to walk back from: the target, or without one a small random change to break the tie."""

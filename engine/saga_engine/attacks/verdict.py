@@ -90,9 +90,6 @@ def describe(measures: Mapping[str, Array], mode: Mode, bar: float) -> str:
         text = "Not reached: the victim reconstructs even the target itself closer to the source."
     else:
         text = f"Not reached: the reconstruction went {max(progress[0], 0):.0%} of the way {goal}, short of {bar:.0%}."
-    if stopped_early := int(np.sum(measures.get("stopped_early", 0))):
-        who = "It" if len(reached) == 1 else f"{stopped_early:,} of the {len(reached):,} attacks"
-        text += f" {who} stopped early to keep the proportions; a strength of 1 aims at the whole way."
     if measures["misfit"].any():
         text += " The victim does not reconstruct even the clean source: check the mesh's units, axes and position."
     return text

@@ -75,8 +75,9 @@ def _findings(result: AttackResult, labels: dict[str, Array]) -> Summary:
     """A measure that is not finite, or was not taken, is None, and so is a mean that includes it."""
     count = len(result.adversarial)
     measures = {name: result.measures.get(name, np.full(count, np.nan)) for name in LABELS}
-    flags = {name: result.measures.get(name, np.zeros(count, bool)) for name in ("reached", "stopped_early")}
-    columns = {name: values.tolist() for name, values in {**flags, **measures, **labels}.items()}
+    columns = {
+        name: values.tolist() for name, values in {"reached": result.measures["reached"], **measures, **labels}.items()
+    }
     return {
         "pair_count": count,
         "reached_count": int(result.measures["reached"].sum()),

@@ -25,15 +25,6 @@ class Walk:
     steps: Tensor
 
 
-def linear_model(fit: Fit, point: Tensor, error: Tensor, gradient: Tensor) -> tuple[Jacobian, Tensor, Tensor, Tensor]:
-    """From the fit's `error` and `gradient` at `point`: the Jacobian there, the residual that it can change,
-    the squared residual that it cannot, and the changeable residual carried back to the origin.
-    """
-    jacobian = fit.linearise(point)
-    residual = jacobian.residual(gradient)
-    return jacobian, residual, (error - residual.square().sum(1)).clamp_min(0), residual - jacobian.apply(point)
-
-
 def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor, max_steps: int) -> Walk:
     """Minimise |point|^2 + weight * squared residual, from `start`.
 
@@ -43,7 +34,9 @@ def walk_back(fit: Fit, start: Tensor, rule: WeightRule, surprise: Tensor, max_s
     active, point, stride = torch.arange(len(start), device=start.device), start, start.new_ones(len(start))
     error, gradient = fit.evaluate(point)
     for _ in range(max_steps):
-        jacobian, residual, fixed, at_origin = linear_model(fit, point, error, gradient)
+        jacobian = fit.linearise(point)
+        residual = jacobian.residual(gradient)
+        fixed, at_origin = (error - residual.square().sum(1)).clamp_min(0), residual - jacobian.apply(point)
         weight = rule(active, jacobian, fixed, at_origin)
         remains = at_origin / (1 + weight[:, None] * jacobian.gains)
         move = -jacobian.transposed(weight[:, None] * remains).add_(point).mul_(stride[:, None])

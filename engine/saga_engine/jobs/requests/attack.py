@@ -19,12 +19,7 @@ class AttackOptions(Request):
     mode: Literal["targeted", "untargeted", "latent"] = option(
         "targeted", "untargeted drives the reconstruction away from the source; latent uses only the encoder."
     )
-    strength: float | None = option(
-        None,
-        "stealth: the share of the way to go. Default: 1, or 0.92 between very different shapes.",
-        low=0,
-        high=1,
-    )
+    strength: float | None = option(None, "stealth: how far to go, from 0 to 1 (the default).", low=0, high=1)
     max_shift: float | None = option(None, "stealth: no vertex moves farther, in the mesh's units.", low=0)
     max_distortion: float | None = option(None, "stealth: the source distortion stays below this.", low=0)
     solver: Literal["fast", "adam"] | None = option(
