@@ -10,6 +10,9 @@ import numpy as np
 import torch
 from rich.console import Console
 from rich.table import Table
+from sklearn.decomposition import PCA
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
 from torch import Tensor, nn
 from transformers import AutoModel
 
@@ -23,7 +26,9 @@ from saga_engine.render.figure import shaded, view_rotation
 
 JUDGE, PIXELS, GREY, CONTRAST = "facebook/dinov2-small", 224, 0.45, 0.225
 TURNS, MARGIN = (-55.0, -10.0, 28.0), 1.25
-COLUMNS = ("attack", "way", "from source", "nearer than paper's", "nearer source than target", "decoded, from target")
+PRINCIPAL_COORDINATES = 30
+INPUT_COLUMNS = ("from source", "nearer than paper's", "nearer source than target")
+DECODED_COLUMNS = ("decoded, from target", "decoded, target's class")
 
 
 @torch.no_grad()
@@ -39,7 +44,10 @@ def main() -> None:
     options = parser.parse_args()
     dataset, judge = load_dataset(options.dataset), AutoModel.from_pretrained(JUDGE).eval()
     victim = named_victim(options.victim, dataset)
-    pairs = Pairs(*draw_pairs(dataset, options.pairs, options.seed)[:2], dataset.mesh.faces)
+    source_shapes, target_shapes, wanted = draw_pairs(dataset, options.pairs, options.seed)
+    pairs, trained = Pairs(source_shapes, target_shapes, dataset.mesh.faces), dataset.split == "train"
+    classifier = make_pipeline(PCA(PRINCIPAL_COORDINATES, whiten=True, random_state=0), RidgeClassifier())
+    classifier.fit(dataset.mesh.poses[trained].reshape(trained.sum(), -1), dataset.labels[trained])
     attacks = {name: PRESETS[name] for name in (options.preset, "stealth")}
     attacks |= {f"strength {one:g}": StealthSettings(strength=one) for one in options.strength}
 
@@ -47,14 +55,15 @@ def main() -> None:
     title = (
         f"{options.dataset}, victim {options.victim}: targets are {_apart(sources, targets).mean():.2f} from sources"
     )
-    table, from_source = Table(*COLUMNS, title=title), {}
+    table, from_source = Table("attack", "way", *INPUT_COLUMNS, *DECODED_COLUMNS, title=title), {}
     for name, settings in attacks.items():
         result = attack_pairs(settings, victim, pairs, torch.device("cpu"))
         given, decoded = (_looks(judge, one, pairs, options.up) for one in (result.adversarial, result.reconstruction))
         from_source[name] = apart = _apart(given, sources)
         counts = [f"{(apart < other).sum()}" for other in (from_source[options.preset], _apart(given, targets))]
         way, left = result.measures["progress"].mean(), _apart(decoded, targets).mean()
-        table.add_row(name, f"{way:.0%}", f"{apart.mean():.2f}", *counts, f"{left:.2f}")
+        hits = (classifier.predict(result.reconstruction.reshape(options.pairs, -1)) == wanted).sum()
+        table.add_row(name, f"{way:.0%}", f"{apart.mean():.2f}", *counts, f"{left:.2f}", f"{hits}")
     Console(width=160).print(table)
 
 

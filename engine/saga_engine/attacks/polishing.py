@@ -21,7 +21,7 @@ FIRST_ROUND, ROUND, MAX_ROUNDS = 8, 10, 11
 WARM_ROUND, WARM_LENIENCE = 6, 2
 KNEE = 0.5
 # Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
-UNSEEN, PROGRESS = 0.03, 0.87
+UNSEEN, PROGRESS, HIGH = 0.03, 0.87, 2.5
 # On a rough victim, a change that is well below UNSEEN buys a lower error for this many rounds.
 CLOSER_ROUNDS = 3
 # And a change that is well above it may miss by this many more tolerances.
@@ -59,6 +59,7 @@ class Polishing:
 
         best, best_error = self._sources.clone(), torch.full_like(draft.aim, torch.inf)
         active, last = torch.arange(count, device=weight.device), torch.full_like(draft.aim, torch.inf)
+        repairing = torch.zeros_like(draft.rough)
         steps, allowed = (ROUND, 1) if earlier is None else (WARM_ROUND, WARM_LENIENCE)
         for done in range(earlier is not None, MAX_ROUNDS):
             objective = Penalised(
@@ -82,8 +83,9 @@ class Polishing:
             self._face_weights[:, active] *= torch.where(found.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
             for index, pairs in zip(active.tolist(), found.new_crossings, strict=True):
                 self.contacts[index].add(pairs)
-            improving = found.distortion < PROGRESS * last[active]
-            last[active] = found.distortion
+            # A round that had to repair the surface says nothing about whether a high distortion can still fall.
+            improving = (found.distortion < PROGRESS * last[active]) | (repairing[active] & (seen > HIGH))
+            last[active], repairing[active] = found.distortion, ~found.valid
             finished = kept & close & ~closer & ~(improving & (seen > allowed))
             over = (found.cosines < 0).float().mean(0) > HOPELESS_FOLDS / (1 + done) ** 2
             if done:
