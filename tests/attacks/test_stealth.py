@@ -12,6 +12,8 @@ from benchmarks.cases import draw_pairs
 from benchmarks.scoring import distortion, score
 from saga_engine import Mesh, assets
 from saga_engine.attacks import spaces
+from saga_engine.attacks.run import Pairs, attack_pairs
+from saga_engine.attacks.stealth import StealthSettings
 from saga_engine.jobs.inputs import load_victim
 
 CPU = torch.device("cpu")
@@ -126,6 +128,15 @@ def test_a_distortion_limit_that_the_default_meets_costs_nothing_and_progress_on
         assert attack(victim="bodies", max_distortion=limit).measures["reached"].all()
     attack(victim="bodies", max_distortion=limit / 2, progress=lambda _, share: shares.append(share))
     assert len(shares) > 20 and shares == sorted(shares)
+
+
+def test_a_warm_start_from_far_off_is_polished_on():
+    dataset, victim = assets.embedded_dataset("bodies"), load_victim("bodies", CPU)
+    pairs = Pairs(*draw_pairs(dataset, 6, 11)[:2], dataset.mesh.faces)
+    start = attack_pairs(StealthSettings(strength=0.3), victim, pairs, CPU).adversarial - pairs.sources
+    cold, warm = (attack_pairs(StealthSettings(), victim, replace(pairs, start=one), CPU) for one in (None, start))
+    assert warm.measures["reached"].all()
+    assert warm.measures["source_distortion"].mean() < 2.2 * cold.measures["source_distortion"].mean()
 
 
 def test_a_mask_pins_exactly_and_protects_by_degrees(attack, blob_pairs):

@@ -50,7 +50,7 @@ class Drafting:
         Either every share is 1, or no share is.
         """
         fit, gap, covered, tolerance = self.fit, self.gap, share * self.way, TOLERANCE * self.way
-        whole, aim = bool((share == 1).all()), gap - (1 - SLACKS[0]) * covered
+        whole = bool((share == 1).all())
         slacks = gap.new_tensor(SLACKS if whole else SLACKS[:1])[:, None] * covered
         aims = (gap - covered + slacks).square()
 
@@ -61,7 +61,7 @@ class Drafting:
             return (weights * (lengths <= MAX_PRICE * lengths[-1])).amax(0)
 
         walk = walk_back(fit, self.fitting, weight, SURPRISE * gap, WALK_STEPS)
-        error = error_at(fit, walk.point)
+        error, aim = error_at(fit, walk.point), aims[0].sqrt()
         if whole:
             # A very nonlinear victim keeps the walk from settling. Polishing then goes on towards the target.
             settled = walk.steps < WALK_STEPS

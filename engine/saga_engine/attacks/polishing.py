@@ -17,11 +17,13 @@ from saga_engine.solvers.lbfgs import Lbfgs
 from saga_engine.solvers.penalised import Penalised
 
 FIRST_ROUND, ROUND, MAX_ROUNDS = 8, 10, 11
-# A warm start has less to do, and someone is waiting for it.
+# A warm start has less to do, and someone is waiting for it, so it settles for this many times UNSEEN.
 WARM_ROUND, WARM_LENIENCE = 6, 2
 KNEE = 0.5
 # Rounds go on while the distortion is above UNSEEN times the target's, and each shrinks it to PROGRESS.
-UNSEEN, PROGRESS, HIGH = 0.03, 0.87, 2.5
+UNSEEN, PROGRESS = 0.03, 0.87
+# Above this many times UNSEEN they also go on after a repair, which hides whether the distortion can still fall.
+HIGH = 2.5
 # On a rough victim, a change that is well below UNSEEN buys a lower error for this many rounds.
 CLOSER_ROUNDS = 3
 # And a change that is well above it may miss by this many more tolerances.
@@ -83,7 +85,6 @@ class Polishing:
             self._face_weights[:, active] *= torch.where(found.cosines < FOLD_COSINE, FOLD_STIFFENING, 1)
             for index, pairs in zip(active.tolist(), found.new_crossings, strict=True):
                 self.contacts[index].add(pairs)
-            # A round that had to repair the surface says nothing about whether a high distortion can still fall.
             improving = (found.distortion < PROGRESS * last[active]) | (repairing[active] & (seen > HIGH))
             last[active], repairing[active] = found.distortion, ~found.valid
             finished = kept & close & ~closer & ~(improving & (seen > allowed))
